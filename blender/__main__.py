@@ -1,0 +1,3 @@
+from blender.cli import main
+
+main()

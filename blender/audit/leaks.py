@@ -1,0 +1,121 @@
+"""OOFs that have seen the labels.
+
+A score alone cannot tell a leak from a better model. So a model is a leak only if it is all but perfect beside
+ordinary ones, or if a second sign shows that its edge is absent from its test predictions.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from blender.audit.sample import FEWEST_ROWS, Sample, covariance, unsound
+from blender.library import Array, Finding
+from blender.metrics.numbers import auc
+
+REMEDY = "Predict each row from a model, and from features, that never saw its label."
+TELLING_TEST_ROWS = 100
+MOST_SUSPECTS = 12
+
+
+def residuals(sample: Sample) -> list[Finding]:
+    """A column that, with the others, rebuilds the labels exactly, and is itself no prediction."""
+    models = len(sample.models)
+    if models < 2 or sample.rows < max(FEWEST_ROWS, 3 * models):
+        return []
+    correlation = sample.correlation
+    weights = np.linalg.solve(correlation[:-1, :-1] + 1e-9 * np.eye(models), correlation[:-1, -1])
+    if 1 - weights @ correlation[:-1, -1] > 1e-5 or np.abs(correlation[-1, :-1]).max() ** 2 > 1 - 1e-3:
+        return []
+    involved = np.flatnonzero(np.abs(weights) > 0.01)
+    # A residual is about uncorrelated with the predictions, and lies around 0 wherever the labels lie.
+    likeness = [np.median(np.abs(np.delete(correlation[place, :-1], place))) for place in involved]
+    size = [abs((sample.oof[place] + sample.level).mean()) for place in involved]
+    odd = [(size[at], place) for at, place in enumerate(involved) if likeness[at] < 0.5]
+    symptom = "is a residual: with the other models it gives the labels exactly"
+    return [unsound("leak", sample.models[min(odd)[1]], symptom, "Pass predictions only.")] if odd else []
+
+
+def near_perfect(sample: Sample) -> list[Finding]:
+    if len(sample.models) < 2 or sample.rows < FEWEST_ROWS:
+        return []
+    errors = 1 - sample.correlation[-1, :-1] ** 2
+    untestable = sample.test_rows < TELLING_TEST_ROWS  # no second sign can be had, so the bar is a little lower
+    perfect, ordinary = (2e-3, 0.05) if untestable else (1e-4, 0.02)
+    if sample.task.probabilities:
+        labels = sample.y + sample.origin > 0.5
+        usable = np.flatnonzero(np.minimum(labels.sum(axis=1), (~labels).sum(axis=1)) >= 12)[:10]
+        ranking, errors = np.argsort(errors), np.ones(len(errors))
+        for place in ranking[: MOST_SUSPECTS if len(usable) else 0]:
+            columns = np.maximum(sample.oof[place] + sample.origin, 0)
+            errors[place] = 1 - np.mean([auc(labels[c] * 1.0, columns[c], None) for c in usable])
+            if errors[place] > perfect:
+                break
+    suspects = errors <= perfect
+    if (
+        2 * suspects.sum() > len(errors) + 1
+        or suspects.all()
+        or errors[~suspects].min() < ordinary * (errors.min() > 1e-12)
+    ):
+        return []
+    if (
+        sample.task.probabilities
+        and errors[~suspects].min() < ordinary
+        and sample.correlation[-1, :-1].max() < 1 - 1e-9
+    ):
+        return []
+    symptom = "is all but perfect beside ordinary models, so it has seen the labels"
+    return [unsound("leak", sample.models[place], symptom, REMEDY) for place in np.flatnonzero(suspects)]
+
+
+def in_sample(sample: Sample) -> list[Finding]:
+    """A model's departure is what the worse models cannot explain of it.
+
+    What an honest model knows, it knows on test rows too: there its departure has at least the variance that, on OOF
+    rows, it shares with the labels. A leak's departure moves with the labels on OOF rows, and is gone on test rows.
+    """
+    ours, theirs = sample.paired()
+    if len(ours) < 2 or sample.rows < 100 or sample.test_rows < FEWEST_ROWS:
+        return []
+    oof, errors = sample.covariance[np.ix_([*ours, -1], [*ours, -1])], 1 - sample.correlation[-1, ours] ** 2
+    test, findings = None, []
+    for suspect in np.argsort(errors)[:MOST_SUSPECTS]:
+        worse = np.flatnonzero(errors > 1.05 * errors[suspect])
+        worse = worse[np.argsort(errors[worse])][: min(40, sample.rows // 20)]
+        if not len(worse):
+            break
+        departure, surprise = (_unexplained(oof, target, worse) for target in (suspect, len(ours)))
+        on_oof, shared = departure @ oof @ departure, departure @ oof @ surprise
+        explained = shared**2 / (on_oof * (surprise @ oof @ surprise) + 1e-300)
+        if shared <= 0 or explained < max(0.04, 50 / sample.rows):
+            continue
+        test = covariance(sample.test[theirs]) if test is None else test
+        on_test = departure[:-1] @ test @ departure[:-1] * (1 + 4 * (2 / sample.test_rows) ** 0.5)
+        scale = oof[suspect, -1] / oof[suspect, suspect]  # so that a model shrunk toward the mean is judged fairly
+        if DEBUG is not None:
+            DEBUG.append(
+                (
+                    sample.models[ours[suspect]].name,
+                    explained,
+                    shared / on_test / scale,
+                    on_oof / on_test,
+                    explained * on_oof / on_test,
+                )
+            )
+        if explained * on_oof > 1.2 * on_test or (
+            shared > 2 * scale * on_test and explained > 0.15 and on_oof > 1.2 * on_test
+        ):
+            symptom = "leans toward the labels on OOF rows in a way that it cannot on test rows, so it has seen them"
+            findings.append(unsound("leak", sample.models[ours[suspect]], symptom, REMEDY))
+    return findings
+
+
+DEBUG = None
+
+
+def _unexplained(covariances: Array, target: int, by: Array) -> Array:
+    """The combination that leaves the residual of `target` after its regression on `by`."""
+    inner = covariances[np.ix_(by, by)]
+    combination = np.zeros(len(covariances))
+    combination[target] = 1
+    combination[by] -= np.linalg.solve(inner + np.diag(1e-5 * np.diag(inner) + 1e-14), covariances[by, target])
+    return combination

@@ -1,0 +1,189 @@
+"""Rows in batches: the unit on which every blend is fitted and applied.
+
+A batch is small enough to stay in the processor's cache and is the unit of parallel work, so memory stays bounded
+and results do not depend on the number of threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from blender.library import Array, Task
+from blender.runtime import each
+from blender.spaces import PLAIN, Space, ranks
+
+R = TypeVar("R")
+BATCH_CELLS = 2_000_000
+BATCH_ROWS = (1_000, 50_000)
+
+
+class Memo:
+    """Results by key, each computed once even if several threads ask for it."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, Lock] = {}
+        self._values: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], R]) -> R:
+        if key not in self._values:
+            with self._locks.setdefault(key, Lock()):
+                if key not in self._values:
+                    self._values[key] = compute()
+        return self._values[key]
+
+
+@dataclass
+class Source:
+    """The members' predictions for one set of rows, each (columns, rows), and any original features."""
+
+    task: Task
+    members: Sequence[Array]
+    features: Array | None = None
+    memo: Memo = field(default_factory=Memo)
+
+    def __len__(self) -> int:
+        return self.members[0].shape[1]
+
+    @property
+    def batch_rows(self) -> int:
+        return int(np.clip(BATCH_CELLS // sum(len(member) for member in self.members), *BATCH_ROWS))
+
+    def whole(self, member: int, space: Space) -> Array:
+        values = self.members[member]
+        if space.name != "rank":
+            return values
+        return self.memo.get(member, lambda: np.stack([ranks(column) for column in values]))
+
+    def rows(self, precision: type = np.float64) -> Rows:
+        """All rows in their order, for one pass."""
+        step = self.batch_rows
+        spans = [slice(start, min(start + step, len(self))) for start in range(0, len(self), step)]
+        return Rows([Batch(self, span, precision=precision) for span in spans])
+
+
+class Design(NamedTuple):
+    """Members in some space, as their mean and each one's gap to it.
+
+    Good models are nearly collinear. Their gaps are not, and hold their differences to full single precision.
+    """
+
+    centre: Array  # (columns, rows), float64
+    gaps: Array  # (members, columns, rows)
+
+    def shift(self, weights: Array) -> Array:
+        """The weighted sum of the gaps."""
+        flat = self.gaps.reshape(len(self.gaps), -1)
+        return (weights.astype(flat.dtype) @ flat).reshape(self.centre.shape)
+
+
+@dataclass(eq=False)
+class Batch:
+    """Some rows of a source. Training batches carry labels, and remember their designs in single precision."""
+
+    source: Source
+    index: Array | slice
+    y: Array = field(default_factory=lambda: np.empty((0, 0)))
+    weight: Array | None = None
+    precision: type = np.float32
+    memo: Memo = field(default_factory=Memo)
+
+    def __len__(self) -> int:
+        return self.index.stop - self.index.start if isinstance(self.index, slice) else len(self.index)
+
+    def pick(self, values: Array) -> Array:
+        if isinstance(self.index, slice):
+            return values[:, self.index]
+        return values.take(self.index, axis=1, mode="clip") if values.flags.c_contiguous else values[:, self.index]
+
+    def member(self, member: int, space: Space = PLAIN) -> Array:
+        return space.to(self.pick(self.source.whole(member, space)).astype(float, copy=False))
+
+    @cached_property
+    def target(self) -> Array:
+        """The labels in the shape of predictions."""
+        return self.source.task.spread_out(self.y)
+
+    def kept(self, key: Hashable, compute: Callable[[], R]) -> R:
+        """A result that training batches remember, since many fits pass over them."""
+        return self.memo.get(key, compute) if self.y.size else compute()
+
+    def design(self, space: Space) -> Design:
+        return self.kept(space, lambda: self._design(space))
+
+    def _design(self, space: Space) -> Design:
+        members = self.source.members
+        gaps: Array = np.empty((len(members), len(members[0]), len(self)), self.precision)
+        # A large common offset would swamp the gaps in single precision, so it goes before the rounding.
+        offset = self.member(0) if space.name == "plain" and not self.source.task.probabilities else None
+        for member, row in enumerate(gaps):
+            values = self.pick(self.source.whole(member, space))
+            row[:] = values if offset is None else values - offset
+        if space.name != "plain":
+            for start in range(0, len(gaps), 8):  # a few members at a time stay in the cache
+                gaps[start : start + 8] = space.to(gaps[start : start + 8])
+        centre = gaps.mean(axis=0)
+        gaps -= centre
+        return Design(centre.astype(float) if offset is None else centre + offset, gaps)
+
+    def thin(self, step: int) -> Batch:
+        """Every `step`-th row of a training batch."""
+        if step == 1:
+            return self
+        assert not isinstance(self.index, slice)
+        index, weight = self.index[::step], None if self.weight is None else self.weight[::step]
+        return self.memo.get(step, lambda: Batch(self.source, index.copy(), self.y[:, ::step], weight))
+
+
+@dataclass
+class Rows:
+    """Batches taken together. Arrays over them run batch after batch."""
+
+    batches: list[Batch]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.batches))
+
+    @property
+    def source(self) -> Source:
+        return self.batches[0].source
+
+    def map(self, work: Callable[..., R], *beside: Sequence[Any]) -> list[R]:
+        """`work(batch, ...)` on every batch, with the matching item of each sequence in `beside`."""
+        cells = len(self.batches[0]) * len(self.source.members) * len(self.source.members[0])
+        return each(lambda items: work(*items), zip(self.batches, *beside, strict=True), cells=cells)
+
+    def join(self, work: Callable[..., Array], *beside: Sequence[Any]) -> Array:
+        return np.concatenate(self.map(work, *beside), axis=-1)
+
+    def thin(self, step: int) -> Rows:
+        return Rows([batch.thin(step) for batch in self.batches])
+
+    @cached_property
+    def index(self) -> Array:
+        return np.concatenate([np.asarray(batch.index) for batch in self.batches])
+
+    @cached_property
+    def y(self) -> Array:
+        return np.concatenate([batch.y for batch in self.batches], axis=1)
+
+    @cached_property
+    def weight(self) -> Array | None:
+        weights = [batch.weight for batch in self.batches if batch.weight is not None]
+        return np.concatenate(weights) if weights else None
+
+
+def labelled(source: Source, index: Array, y: Array, weight: Array | None) -> list[Batch]:
+    """The rows `index` of a source as training batches of even size."""
+    parts = np.array_split(index, -(-len(index) // source.batch_rows))
+    return [Batch(source, part, y.take(part, axis=1), None if weight is None else weight[part]) for part in parts]
+
+
+def rows_of(task: Task, members: Sequence[Array], y: Array, weight: Array | None) -> Rows:
+    """Arrays as the training rows of a small fit of their own."""
+    return Rows(labelled(Source(task, members), np.arange(y.shape[1]), y, weight))

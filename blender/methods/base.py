@@ -1,0 +1,59 @@
+"""The contract between methods and the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from blender.batches import Batch, Rows, Source
+from blender.library import Array, Kind
+
+if TYPE_CHECKING:
+    from blender.problem import Problem
+    from blender.validation import Blocks
+
+NUMERIC: tuple[Kind, ...] = ("regression", "binary", "multiclass")
+
+
+class Blend:
+    """A fitted blend. Subclasses are dataclasses of numbers, text and arrays, so that a recipe can store them."""
+
+    weights: Array  # what the user is shown, one for each member
+
+    def predict(self, batch: Batch) -> Array:
+        """Fused scores (columns, rows), or for lists the items. A row's result depends on that row alone."""
+        raise NotImplementedError
+
+    def needs(self) -> Array:
+        """The members that `predict` reads."""
+        return np.flatnonzero(self.weights)
+
+    @property
+    def ranks(self) -> bool:
+        """The one exception: a blend of ranks depends on the other rows, and its scores are not probabilities."""
+        return False
+
+
+@dataclass
+class Fit:
+    blend: Blend
+    notes: list[str] = field(default_factory=list)  # what was used and why, for the user
+    # Scores that the blend did not train on, for learning the decision. Blends with few parameters need none.
+    cross_fitted: Callable[[], tuple[Rows, Array]] | None = None
+    history: list[float] = field(default_factory=list)  # the scores that a search tried
+    interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method either builds its blend from fixed weights, or fits it on the given blocks and on no other labels."""
+
+    kinds: tuple[Kind, ...]
+    build: Callable[[Source, Array, int], Blend] | None = None  # source, weights, length of list wanted
+    fit: Callable[[Problem, Blocks], Fit] | None = None
+    options: frozenset[str] = frozenset()  # of those that only some methods take
+    threads: bool = True  # its folds may be fitted at the same time
+    selects: bool = False  # it keeps to --max-models by itself

@@ -1,0 +1,232 @@
+"""Stacking (Wolpert, 1992): a linear meta-learner, and stages on top of it whose sizes the inner folds decide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from blender.batches import Batch, Rows
+from blender.errors import BlendError
+from blender.library import Array, thinned
+from blender.methods.base import Blend, Fit
+from blender.methods.linear import Linear, fit_linear
+from blender.methods.objectives import stacking_loss, stacking_space
+from blender.methods.stages import Lesson, Stage, View, fit_matrix, fit_trees
+from blender.problem import Problem
+from blender.runtime import each
+from blender.solvers import newton
+from blender.solvers.losses import Loss
+from blender.spaces import Space
+from blender.validation import Blocks, Split
+
+MOST_MATRIX_COLUMNS = 1_500
+MOST_MATRIX_FEATURES = 6_000
+TREES = 40
+FEWEST_STAGE_ROWS = 200
+TRIAL_ROWS = 30_000  # past this many rows, stages are first tried on a sample and must earn their refit
+STAGE_ROWS = 150_000
+import os
+
+STEP_SPREAD = float(os.environ.get("SPREAD", 0.15))  # prior standard deviation of a stage's step
+LEAST_STEP = 0.05
+CLEAR_GAIN = 2.0  # in log-likelihood: two standard errors
+
+
+@dataclass(frozen=True)
+class Stack(Blend):
+    linear: Linear
+    stages: list[Stage]
+    steps: Array
+
+    @property
+    def weights(self) -> Array:  # type: ignore[override]
+        return self.linear.weights
+
+    def needs(self) -> Array:
+        return np.arange(len(self.weights))
+
+    def predict(self, batch: Batch) -> Array:
+        eta = self.linear.eta(batch)
+        extra = sum(step * stage.predict(batch, eta) for stage, step in zip(self.stages, self.steps, strict=True))
+        return self.linear.space.back(eta + extra)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    fit: Callable[[Lesson], Stage]
+    usual_step: float  # the prior mean: stages overlap, so each is usually worth a part of its full step
+
+
+TREE_STAGE = Candidate("trees", lambda lesson: fit_trees(lesson, TREES), 0.6)
+
+
+def stack(problem: Problem, blocks: Blocks) -> Fit:
+    options = problem.options
+    if options.meta not in (None, "linear", "trees"):
+        return _with_estimator(problem, blocks)
+    if options.meta == "trees":
+        return staged(problem, blocks, [TREE_STAGE])
+    linear, stages = fit_linear(problem, blocks), []
+    extras = options.disagreement or problem.source.features is not None
+    if extras or len(problem.task.outputs) > 1:
+        lesson = _lesson(problem, blocks, step=1)
+        members = lesson.strongest(problem.members, MOST_MATRIX_COLUMNS)
+        view = View(linear.space, members, options.disagreement, features=True, products=options.feature_weighted)
+        products = len(members) * len(problem.task.outputs) * len(np.atleast_1d(problem.source.features))
+        if options.feature_weighted and products > MOST_MATRIX_FEATURES:
+            raise BlendError(
+                f"--feature-weighted would make {products:,} products of a model and a feature; the limit is "
+                f"{MOST_MATRIX_FEATURES:,}. Name fewer --features, or add --max-models."
+            )
+        stages.append(fit_matrix(lesson, view, converge=True))
+    return Fit(Stack(linear, stages, np.ones(len(stages))), [_describe(problem, linear)])
+
+
+def staged(problem: Problem, blocks: Blocks, candidates: list[Candidate]) -> Fit:
+    """The linear stack plus each candidate stage, times a step learned from their cross-fitted corrections."""
+    linear, splits = fit_linear(problem, blocks), problem.plan.inner(blocks)
+    notes = [_describe(problem, linear)]
+    if not splits or len(problem.rows(blocks)) < FEWEST_STAGE_ROWS:
+        return Fit(Stack(linear, [], np.empty(0)), [*notes, "too few rows for a non-linear stage"])
+    trial_step = thinned(len(problem.source), TRIAL_ROWS).step
+    if trial_step > 1:
+        splits = _enough(problem, blocks, splits)
+
+    def held_rows(split: Split) -> Rows:
+        return problem.rows(split.held).thin(thinned(len(problem.rows(split.held)), 2 * TRIAL_ROWS).step)
+
+    def cross_fit(split: Split) -> list[Array]:
+        """For each held batch: the linear blend and the candidates' corrections, (1 + candidates, columns, rows)."""
+        inner, stages = fit_linear(problem, split.train), _stages(problem, split.train, candidates, trial_step)
+
+        def predict(batch: Batch) -> Array:
+            eta = inner.eta(batch)
+            return np.stack([eta, *(stage.predict(batch, eta) for stage in stages)])
+
+        return held_rows(split).map(predict)
+
+    parts = [part for parts in each(cross_fit, splits) for part in parts]
+    held = Rows([batch for split in splits for batch in held_rows(split).batches])
+    steps, gain = _steps(stacking_loss(problem, held), held, parts, np.array([c.usual_step for c in candidates]))
+    steps[(steps < LEAST_STEP) | (trial_step > 1 and gain < CLEAR_GAIN)] = 0
+    kept = [candidate for candidate, step in zip(candidates, steps, strict=True) if step]
+    stages = _stages(problem, blocks, kept, thinned(len(problem.source), STAGE_ROWS).step)
+    sizes = ", ".join(f"{c.name} {step:.2f}" for c, step in zip(candidates, steps, strict=True))
+    notes.append(f"corrections, sized on the inner folds: {sizes}" if kept else "no correction helped the inner folds")
+
+    def cross_fitted() -> tuple[Rows, Array]:
+        return held, linear.space.back(np.tensordot(np.append(1, steps), np.concatenate(parts, axis=2), 1))
+
+    fit = Fit(Stack(linear, stages, steps[steps > 0]), notes, cross_fitted if trial_step == 1 else None)
+    fit.debug = (held, parts, steps, stacking_loss(problem, held))
+    return fit
+
+
+def _enough(problem: Problem, blocks: Blocks, splits: list[Split]) -> list[Split]:
+    """On large data, the first inner splits that hold out enough rows."""
+    sizes = np.cumsum([len(problem.rows(split.held)) for split in splits])
+    return splits[: np.searchsorted(sizes, TRIAL_ROWS) + 1]
+
+
+def _lesson(problem: Problem, blocks: Blocks, step: int) -> Lesson:
+    linear, rows = fit_linear(problem, blocks), problem.rows(blocks)
+    return Lesson(problem, rows.thin(step), linear, rows.thin(step).map(linear.eta), stacking_loss(problem, rows))
+
+
+def _stages(problem: Problem, blocks: Blocks, candidates: list[Candidate], step: int) -> list[Stage]:
+    def stage(candidate: Candidate) -> Stage:
+        return problem.shared((candidate, blocks, step), lambda: candidate.fit(_lesson(problem, blocks, step)))
+
+    return [stage(candidate) for candidate in candidates]
+
+
+def _steps(loss: Loss, held: Rows, parts: list[Array], usual: Array) -> tuple[Array, float]:
+    """Non-negative steps near the usual ones, and the log-likelihood that they gain on the held rows."""
+
+    def expansion(steps: Array) -> Array:
+        total = np.zeros((len(steps) + 1, len(steps) + 2))  # the Hessian and gradient, then value and dispersion
+        for batch, part in zip(held.batches, parts, strict=True):
+            terms = loss.terms(part[0] + np.tensordot(steps, part[1:], 1), batch)
+            moves = part[1:]
+            if loss.coupled:  # a softmax ignores what all classes gain alike
+                shares = terms.curvature / (terms.curvature.sum(axis=0) + 1e-300)
+                moves = moves - (moves * shares).sum(axis=1, keepdims=True)
+            total[:-1, :-2] += np.tensordot(moves * terms.curvature, moves, ((1, 2), (1, 2)))
+            total[:-1, -2] += np.tensordot(part[1:], terms.slope, 2)
+            total[-1, -3:] += terms.value, (terms.slope**2).sum(), loss.diagonal(terms).sum()
+        return total
+
+    steps = np.zeros(len(usual))
+    now = first = expansion(steps)
+    dispersion = first[-1, -2] / (first[-1, -1] + 1e-300) + 1e-100
+    for _ in range(2):
+        hessian = now[:-1, :-2] / dispersion + np.eye(len(usual)) / STEP_SPREAD**2
+        steps = newton.non_negative(hessian, now[:-1, -2] / dispersion + (steps - usual) / STEP_SPREAD**2, steps)
+        now = expansion(steps)
+    return steps, float(first[-1, -3] - now[-1, -3]) / dispersion
+
+
+def _describe(problem: Problem, linear: Linear) -> str:
+    space = {"plain": "predictions", "logit": "log-odds", "softmax": "log-probabilities"}.get(linear.space.name, "logs")
+    return f"linear stack of {problem.members} models' {space}, penalty {linear.penalty:.3g} toward their average"
+
+
+@dataclass(frozen=True)
+class Estimator(Blend):
+    """A user's own meta-learner: the one blend that is not data, and so cannot be replayed from a recipe."""
+
+    weights: Array
+    space: Space
+    estimator: Any
+    disagreement: bool
+
+    def needs(self) -> Array:
+        return np.arange(len(self.weights))
+
+    def table(self, batch: Batch) -> Array:
+        members = np.stack([batch.member(member, self.space) for member in self.needs()])
+        features = [] if batch.source.features is None else [batch.pick(batch.source.features)]
+        return np.concatenate([*members, *[members.std(axis=0)] * self.disagreement, *features])
+
+    def predict(self, batch: Batch) -> Array:
+        task, table = batch.source.task, self.table(batch).T
+        if not task.probabilities:
+            return self.space.back(np.stack([estimator.predict(table) for estimator in self.estimator]))
+        scores = np.zeros((len(self.estimator), len(task.classes), len(table)))
+        for column, estimator in zip(scores, self.estimator, strict=True):
+            column[estimator.classes_] = estimator.predict_proba(table).T
+        return scores[0] if task.kind == "multiclass" else scores[:, 1]
+
+
+def _with_estimator(problem: Problem, blocks: Blocks) -> Fit:
+    from sklearn.base import clone
+
+    meta, task, space = problem.options.meta, problem.task, stacking_space(problem)
+    needed = "predict_proba" if task.probabilities else "predict"
+    if not hasattr(meta, needed):
+        raise BlendError(f"--meta {meta}: give linear, trees or, from Python, a scikit-learn estimator with {needed}.")
+
+    def fit(train: Blocks) -> Estimator:
+        blend = Estimator(np.full(problem.members, np.nan), space, [], problem.options.disagreement)
+        rows = problem.rows(train)
+        table, extra = rows.join(blend.table).T, {} if rows.weight is None else {"sample_weight": rows.weight}
+        for column in rows.y.astype(int) if task.probabilities else space.to(rows.y):
+            estimator = clone(meta)
+            unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
+            estimator.set_params(**dict.fromkeys(unseeded, problem.options.seed))
+            blend.estimator.append(estimator.fit(table, column, **extra))
+        return blend
+
+    def cross_fitted() -> tuple[Rows, Array]:
+        splits = problem.plan.inner(blocks) or [Split(blocks, blocks)]
+        fits = [problem.shared(("estimator", split.train), lambda: fit(split.train)) for split in splits]  # noqa: B023
+        helds = [problem.rows(split.held) for split in splits]
+        scores = [held.join(blend.predict) for held, blend in zip(helds, fits, strict=True)]
+        return Rows([batch for held in helds for batch in held.batches]), np.concatenate(scores, axis=1)
+
+    blend = problem.shared(("estimator", blocks), lambda: fit(blocks))
+    return Fit(blend, [f"{type(meta).__name__} as the meta-learner"], cross_fitted)

@@ -1,0 +1,158 @@
+"""Stages that correct the linear stack where its members' pattern of disagreement says that it errs.
+
+Each is fitted to the slope of the stack's loss, and returns an amount to add to the stack in its own space.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from blender.batches import Batch, Rows
+from blender.library import Array, thinned
+from blender.methods.linear import Linear, distances
+from blender.problem import Problem
+from blender.solvers import forest, ridge
+from blender.solvers.forest import Forest
+from blender.solvers.losses import Loss
+from blender.spaces import Space
+
+MOST_VIEWED = 32  # members that a non-linear stage looks at, and
+MOST_VIEWED_COLUMNS = 240  # their columns in all
+WAVES = 256
+STATISTICS_ROWS = 10_000
+import os
+
+WHITE = float(os.environ.get("WHITE", 0.15))
+BW = float(os.environ.get("BW", 1))
+WE = float(os.environ.get("WE", 0.5))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a stage learns from: the linear stack's blend of some training rows."""
+
+    problem: Problem
+    rows: Rows
+    linear: Linear
+    etas: list[Array]
+    loss: Loss
+
+    def strongest(self, most_members: int, most_columns: int) -> Array:
+        """The members that move the stack most."""
+        most = max(1, min(most_members, most_columns // len(self.problem.task.outputs)))
+        return np.sort(np.argsort(-np.abs(self.linear.weights) * distances(self.problem), kind="stable")[:most])
+
+    def glance(self, view: View) -> Array:
+        """A view of a sample of the rows."""
+        step = thinned(len(self.rows), STATISTICS_ROWS).step
+        return self.rows.thin(step).join(view.table, [eta[:, ::step] for eta in self.etas])
+
+
+@dataclass(frozen=True)
+class View:
+    """A stage's features, (features, rows): the blend, each member's gap to it, and what else is asked for."""
+
+    space: Space
+    members: Array
+    spread: bool = False  # the members' disagreement
+    levels: bool = False  # the members themselves, beside their gaps
+    features: bool = False  # the original features
+    products: bool = False  # gap times feature: each weight becomes linear in the features (Sill et al., 2009)
+    origin: Array | None = None
+    unit: Array | None = None
+
+    def table(self, batch: Batch, eta: Array) -> Array:
+        design = batch.design(self.space)
+        gaps = design.gaps[self.members] + (design.centre - eta).astype(design.gaps.dtype)
+        flat, parts = gaps.reshape(-1, len(batch)), [eta]
+        parts.append(flat)
+        if self.spread:
+            parts.append(gaps.std(axis=0))
+        if self.levels:
+            parts.append((gaps + eta.astype(gaps.dtype)).reshape(flat.shape))
+        if batch.source.features is not None:
+            original = batch.pick(batch.source.features)
+            parts += [original] * self.features
+            parts += [flat * feature for feature in original] if self.products else []
+        table = np.concatenate(parts, dtype=design.gaps.dtype)
+        if self.origin is not None and self.unit is not None:
+            table -= self.origin
+            table /= self.unit
+        return table
+
+    def standardised(self, sample: Array) -> View:
+        origin, unit = sample.mean(axis=1, keepdims=True), sample.std(axis=1, keepdims=True)
+        return replace(self, origin=origin, unit=np.where(unit > 1e-6 * np.abs(origin), unit, np.float32(1e30)))
+
+
+class Stage:
+    def predict(self, batch: Batch, eta: Array) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Ridge(Stage):
+    """Linear in the view; or, with `waves`, in random Fourier features of it (Rahimi and Recht, 2007)."""
+
+    view: View
+    coefficients: Array  # (columns, features)
+    waves: Array | None = None  # (waves, view's features + 1), the last being the phase
+
+    def expand(self, batch: Batch, eta: Array) -> Array:
+        table = self.view.table(batch, eta)
+        return table if self.waves is None else np.cos(self.waves[:, :-1] @ np.arcsinh(table) + self.waves[:, -1:])
+
+    def predict(self, batch: Batch, eta: Array) -> Array:
+        table = self.expand(batch, eta)
+        return self.coefficients.astype(table.dtype) @ table
+
+
+@dataclass(frozen=True)
+class Trees(Stage):
+    view: View
+    forest: Forest
+
+    def predict(self, batch: Batch, eta: Array) -> Array:
+        return self.forest.predict(self.view.table(batch, eta))
+
+
+def fit_matrix(lesson: Lesson, view: View, converge: bool = False) -> Stage:
+    """Every column of the blend may draw on every column of every member."""
+    return _fit_ridge(lesson, Ridge(view.standardised(lesson.glance(view)), np.empty(0)), converge)
+
+
+def fit_kernel(lesson: Lesson) -> Stage:
+    """A smooth function of the blend and the gaps: kernel ridge regression with a Gaussian kernel."""
+    view = View(lesson.linear.space, lesson.strongest(MOST_VIEWED, MOST_VIEWED_COLUMNS), features=True)
+    sample, columns = lesson.glance(view), len(lesson.linear.intercept)
+    view = view.standardised(sample)
+    gaps = np.arcsinh((sample - view.origin) / view.unit)[columns:]
+    # Partly whitened, so that a family of like models does not drown the one model that sees something else.
+    values, vectors = np.linalg.eigh((gaps @ gaps.T).astype(float) / gaps.shape[1])
+    scales = (np.maximum(values, 0) + 0.05) ** -WHITE
+    whiten = vectors * scales @ vectors.T / np.sqrt(values @ scales**2 + 1e-9)
+    random = np.random.default_rng(lesson.problem.options.seed)
+    waves = [
+        random.normal(size=(WAVES, columns)) * WE / np.sqrt(columns),
+        random.normal(size=(WAVES, len(gaps))) @ whiten * BW,
+        random.uniform(0, 2 * np.pi, (WAVES, 1)),
+    ]
+    return _fit_ridge(lesson, Ridge(view, np.empty(0), np.hstack(waves).astype(np.float32)), converge=False)
+
+
+def fit_trees(lesson: Lesson, trees: int) -> Stage:
+    members = lesson.strongest(MOST_VIEWED, MOST_VIEWED_COLUMNS)
+    view = View(lesson.linear.space, members, spread=True, levels=True, features=True)
+    terms = [lesson.loss.terms(eta, batch) for batch, eta in zip(lesson.rows.batches, lesson.etas, strict=True)]
+    slope = np.concatenate([part.slope for part in terms], axis=1)
+    curvature = np.concatenate([lesson.loss.diagonal(part) for part in terms], axis=1)
+    damping = np.ones(1) if lesson.problem.task.probabilities else curvature.mean(axis=1)
+    features = lesson.rows.join(view.table, lesson.etas)
+    return Trees(view, forest.grow(features, slope, curvature, trees, damping, lesson.problem.options.seed))
+
+
+def _fit_ridge(lesson: Lesson, stage: Ridge, converge: bool) -> Stage:
+    found = ridge.correction(lesson.rows, lesson.etas, lesson.loss, stage.expand, converge)
+    return replace(stage, coefficients=found)

@@ -1,0 +1,192 @@
+"""A column's cells as numbers or as names. A column is a NumPy array of numbers, or Arrow text (or lists of it)."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blender.errors import BlendError
+from blender.library import NO_ITEM, Array
+
+Column = Any
+MISSING = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-", "?")
+NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
+DECIMAL_COMMA = r"^[-+]?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
+THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
+TRUE, FALSE = ("1", "true", "yes", "y", "t", "positive", "pos"), ("0", "false", "no", "n", "f", "negative", "neg")
+
+
+def is_numeric(column: Column) -> bool:
+    return isinstance(column, np.ndarray)
+
+
+def is_whole(column: Column) -> bool:
+    """Text and whole numbers may be labels; fractions are not."""
+    if not is_numeric(column) or column.dtype.kind != "f":
+        return True
+    return not any((np.abs(part - np.round(part)) > 0).any() for part in (column[:64], column))
+
+
+def from_arrow(array: Any) -> Column:
+    """A column of a typed file or frame."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return from_arrow(array.dictionary_decode())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return array.to_numpy(zero_copy_only=False)
+    if pa.types.is_boolean(kind):
+        return pc.if_else(array, "True", "False")
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return array
+    if pa.types.is_timestamp(kind):
+        return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+    return array.cast(pa.string())
+
+
+def text(column: Column) -> Any:
+    return pa.array(column, from_pandas=True).cast(pa.string()) if is_numeric(column) else column
+
+
+def parsed(cells: Any, name: str, comma_is_decimal: bool = False) -> Column:
+    """Text as numbers if that is what it is, without changing what any whole number says (007 stays text)."""
+    cells = pc.utf8_trim_whitespace(cells)
+    missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
+    present = pc.if_else(missing, None, cells)
+    try:
+        return _cast(present)
+    except pa.ArrowInvalid:
+        pass
+    if _all(present, r"^[-+]?[\d.,eE+-]+$") and pc.any(pc.match_substring(present, ",")).as_py():
+        decimal, grouped = _all(present, DECIMAL_COMMA), _all(present, THOUSANDS)
+        example = present.filter(pc.match_substring(present, ","))[0]
+        if decimal and grouped and not comma_is_decimal:
+            raise BlendError(
+                f"column {name} holds {example}, where the comma may be a decimal mark or separate thousands. "
+                "Save numbers with a decimal point and no thousands separator."
+            )
+        if decimal:
+            return _cast(pc.replace_substring(pc.replace_substring(present, ".", ""), ",", "."))
+        if grouped:
+            return _cast(pc.replace_substring(present, ",", ""))
+    fractions = pc.sum(pc.match_substring_regex(present, r"^[-+]?[$€£]?\d*[.,]\d+([eE][-+]?\d+)? ?%?$")).as_py() or 0
+    if 2 * fractions >= len(present) - present.null_count > 0:
+        numbers(present, name)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _cast(cells: Any) -> Column:
+    if not _all(cells, r"^-?\d+$"):
+        if pc.any(pc.match_substring_regex(cells, r"^\d+[eE]\d+$")).as_py() and not _any(cells, r"\."):
+            return cells  # codes such as 3e2; `numbers` still reads them where numbers are wanted
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if _any(cells, r"^-?0\d|\d{16}"):
+        return cells
+    return cells.cast(pa.int64()).to_numpy(zero_copy_only=False)
+
+
+def _all(cells: Any, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, pattern)).as_py() is not False
+
+
+def _any(cells: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def numbers(column: Column, name: str) -> Array:
+    """Floats, with NaN for a missing cell."""
+    if is_numeric(column):
+        return column if column.dtype in (np.float32, np.float64) else column.astype(float)
+    if not pa.types.is_string(column.type):
+        raise BlendError(f"column {name} holds lists where numbers are needed. Save one number to a cell.")
+    lowered = pc.utf8_lower(column)
+    column = pc.if_else(pc.equal(lowered, "true"), "1", pc.if_else(pc.equal(lowered, "false"), "0", column))
+    row = pc.index(pc.match_substring_regex(column, NUMBER), False).as_py()
+    if row >= 0:
+        raise BlendError(
+            f"column {name} holds {column[row].as_py()[:40]!r} in row {row + 1:,}, which is not a number. "
+            "Save plain numbers there, or check --metric."
+        )
+    return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def whole_numbers(names: Any) -> Array | None:
+    """Text as integers, if that loses nothing."""
+    try:
+        values = names.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return values.to_numpy() if not names.null_count and values.cast(names.type).equals(names) else None
+
+
+def absent(column: Column) -> Array:
+    return np.isnan(column) if is_numeric(column) else column.is_null().to_numpy(zero_copy_only=False)
+
+
+def take(column: Column, positions: Array | None) -> Column:
+    """The cells at these positions; -1 gives a missing cell, and None the column as it is."""
+    if positions is None:
+        return column
+    lacking = positions < 0
+    if not is_numeric(column):
+        return column.take(pa.array(positions, mask=lacking))
+    return np.where(lacking, np.nan, column[positions]) if lacking.any() else column[positions]
+
+
+def plain_names(cells: Any) -> Any:
+    """1 and 1.0 are one name."""
+    return pc.replace_substring_regex(cells, r"^(-?\d+)\.0*$", r"\1")
+
+
+def in_order(names: Any) -> Array:
+    """The order that sorts names: by value if all are numbers, else as text."""
+    try:
+        keys = pa.table({"value": names.cast(pa.float64()), "text": names})
+    except pa.ArrowInvalid:
+        keys = pa.table({"text": names})
+    return pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names]).to_numpy().astype(np.intp)
+
+
+def encode(columns: Sequence[Column]) -> tuple[list[str], list[Array]]:
+    """The sorted names in all columns, and each cell's index among them (NO_ITEM if it is missing)."""
+    coded = [pc.dictionary_encode(_hashable(column)) for column in columns]
+    own_names = [plain_names(part.dictionary.cast(pa.string())) for part in coded]
+    everything = pc.dictionary_encode(pa.concat_arrays(own_names))
+    order = in_order(everything.dictionary)
+    place = np.argsort(order).astype(np.int32)[everything.indices.to_numpy()]
+    maps = np.split(place, np.cumsum([len(names) for names in own_names])[:-1])
+    codes = [
+        np.append(m, np.int32(NO_ITEM))[p.indices.fill_null(-1).to_numpy()] for m, p in zip(maps, coded, strict=True)
+    ]
+    return everything.dictionary.take(order).to_pylist(), codes
+
+
+def _hashable(column: Column) -> Any:
+    if not is_numeric(column):
+        return column
+    array = pa.array(column + 0, from_pandas=True)  # adding 0 turns -0.0 into 0.0
+    whole = column.dtype.kind == "f" and is_whole(column) and not (np.abs(column) > 2**53).any()
+    return array.cast(pa.int64()) if whole else array
+
+
+def truth_value(name: str) -> int | None:
+    """1 for Yes, True and 1; 0 for their opposites."""
+    key = label_key(name)
+    return 1 if key in TRUE else 0 if key in FALSE else None
+
+
+def label_key(name: str) -> str:
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", name.strip()).casefold()
+
+
+def both_truths(name: str) -> tuple[str, str]:
+    """The negative and the positive, in the style of one of them."""
+    place = (TRUE + FALSE).index(label_key(name)) % len(TRUE)
+    style = str.upper if name.isupper() else str.capitalize if name[0].isupper() else str.lower
+    ending = ".0" * name.endswith(".0")
+    return style(FALSE[place]) + ending, style(TRUE[place]) + ending

@@ -1,0 +1,159 @@
+"""Which columns are the id, and where one file's rows lie among another's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blender.batches import Memo
+from blender.library import Array
+from blender.reading import cells, names
+from blender.reading.tables import Table
+
+JOINER = "\x1f"
+MOSTLY = 0.9
+
+
+def id_columns(table: Table, known: Sequence[str], values: Sequence[str] = ()) -> list[int]:
+    """The columns named `known`; else a unique column named like an id; else the first unique one that may be one.
+
+    `values` names columns that are certainly not ids.
+    """
+    found = [table.find(name) for name in known]
+    if found and None not in found:
+        return [column for column in found if column is not None]
+    if len(table.names) == 1:
+        return []
+    taken = {table.find(name) for name in values}
+    columns = [c for c, name in enumerate(table.names) if c not in taken and not names.is_row_number(name)]
+    if len(known) > 1 and not table.header:
+        return columns[: len(known)]
+    named = [c for c in columns if names.is_id(table.names[c]) and _unique(table, c)]
+    reserved = names.PREDICTION_WORDS | names.OOF_WORDS | names.TRUTH_WORDS | names.LABEL_WORDS | names.FOLD_WORDS
+    edges = [c for c in columns[:1] + columns[-1:] * (len(columns) == 2) if not names.has(table.names[c], reserved)]
+    unnamed = [c for c in edges if len(columns) > 1 and table.look(c) in ("whole", "text") and _unique(table, c)]
+    if table.names[0] and not table.header and not table.file.path.name.lower().endswith((".csv", ".tsv", ".gz")):
+        unnamed = [c for c in unnamed if table.look(len(table.names) - 1) == "fraction"]
+    # A saved index that is no row number is an id that lost its name.
+    index = [c for c, name in enumerate(table.names) if names.is_row_number(name) and table.look(c) == "text"]
+    return (named or unnamed or index)[:1]
+
+
+def widened(table: Table, ids: list[int]) -> list[int]:
+    """The id of a file that sets the rows, judged on all of them: further columns join it until rows are distinct."""
+    plain = [c for c, name in enumerate(table.names) if table.look(c) != "fraction" and not names.is_row_number(name)]
+    spare = [column for column in plain if column not in ids][:3]
+    if len(ids) == 1 and len(table.names) <= 2:
+        return ids
+    for extra in range(not ids, len(spare) + 1):
+        chosen = sorted(ids + spare[:extra])
+        if len(chosen) < len(table.names):
+            keys = joined(table.load(chosen, []))
+            if len(pc.unique(keys)) >= (len(keys) if extra else MOSTLY * len(keys)):
+                return chosen if ids or extra > 1 else []
+    return ids
+
+
+def _unique(table: Table, column: int) -> bool:
+    head = table.head[column]
+    return len(set(head)) >= min(MOSTLY * len(head), max(len(head) - 1, min(len(head), 2)))
+
+
+def joined(columns: Sequence[Any]) -> Any:
+    """One key for each row. An id that went through a float column on its way, 7.0 for 7, is the same id."""
+    keys = [cells.plain_names(c) if len(c) and c[0].as_py().endswith(".0") and _all_float(c) else c for c in columns]
+    return keys[0] if len(keys) == 1 else pc.binary_join_element_wise(*keys, JOINER)
+
+
+def _all_float(column: Any) -> bool:
+    return bool(pc.all(pc.ends_with(column, ".0")).as_py())
+
+
+@dataclass(eq=False)
+class IdSet:
+    """The ids of one or more files. Files that list the same ids share it, and each keeps only its own order."""
+
+    keys: Any
+    memo: Memo = field(default_factory=Memo)
+
+    def places_in(self, other: IdSet) -> Array:
+        """Each key's first place in `other`, or -1."""
+        return self.memo.get(other, lambda: _places(self.keys, other.keys))
+
+
+def _places(keys: Any, among: Any) -> Array:
+    return pc.index_in(keys, among).fill_null(-1).to_numpy()
+
+
+@dataclass(eq=False)
+class Ids:
+    among: IdSet
+    order: Array | None = None  # each row's place in the set; None if the rows are the set as it stands
+
+    def __len__(self) -> int:
+        return len(self.among.keys if self.order is None else self.order)
+
+    @property
+    def keys(self) -> Any:
+        return cells.take(self.among.keys, self.order)
+
+    def shown(self, row: int) -> str:
+        return self.among.keys[int(row if self.order is None else self.order[row])].as_py().replace(JOINER, " / ")
+
+    @cached_property
+    def repeated(self) -> Array:
+        """The rows whose id stood in an earlier row."""
+        return np.flatnonzero(self.places_in(self) != np.arange(len(self)))
+
+    @cached_property
+    def _rows(self) -> Array:
+        """The first row of each key of the set, then -1."""
+        rows = np.full(len(self.among.keys) + 1, -1, np.int32)
+        rows[slice(-2, None, -1) if self.order is None else self.order[::-1]] = np.arange(len(self))[::-1]
+        return rows
+
+    def places_in(self, other: Ids) -> Array:
+        """Each row's place in `other`, or -1."""
+        places = self.among.places_in(other.among)
+        return other._rows[places if self.order is None else places[self.order]]
+
+
+class IdPool:
+    """Keeps one copy of each set of ids, however many files repeat it: ids take more room than predictions."""
+
+    def __init__(self) -> None:
+        self._sets: list[IdSet] = []
+        self._lock = Lock()
+
+    def add(self, columns: Sequence[Any]) -> Ids:
+        keys = joined(columns)
+        with self._lock:
+            known = [ids for ids in self._sets if len(ids.keys) == len(keys)][:4]
+            if not known:
+                self._sets.append(IdSet(keys))
+                return Ids(self._sets[-1])
+        for ids in known:
+            if ids.keys.equals(keys):
+                return Ids(ids)
+        for ids in known:
+            if (places := _places(keys, ids.keys)).min() >= 0:
+                return Ids(ids, places)
+        with self._lock:
+            self._sets.append(IdSet(keys))
+            return Ids(self._sets[-1])
+
+
+def row_numbers(column: Any, rows: int) -> Array | None:
+    """A saved index as positions among `rows` rows, if it can be that."""
+    try:
+        numbers = column.cast(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return numbers if numbers.min() >= 0 and numbers.max() < rows and np.bincount(numbers).max() == 1 else None

@@ -1,0 +1,169 @@
+"""What the names of files, folders and columns say."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+Role = Literal["oof", "test"]
+
+OOF_WORDS = {"oof", "oofs"}
+TRAIN_WORDS = {"train", "training", "val", "valid", "validation", "holdout"}
+TEST_WORDS = {"test", "sub", "subs", "submission", "submissions", "submit"}
+PREDICTION_WORDS = {
+    *("pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "hat"),
+    *("prob", "probs", "proba", "probas", "probability", "probabilities", "logit", "logits"),
+}
+ROLE_WORDS = OOF_WORDS | TRAIN_WORDS | TEST_WORDS | PREDICTION_WORDS | {"df"}
+TRUTH_WORDS = {"true", "truth", "actual", "actuals", "gt", "ytrue", "solution", "answers"}
+LABEL_WORDS = {"target", "targets", "label", "labels", "y", "class"}
+FOLD_WORDS = {"fold", "folds", "kfold", "cv", "split"}
+ID_WORDS = {"id", "ids", "uid", "uuid", "key"}
+ERROR_WORDS = {"residual", "residuals", "resid", "error", "errors", "err", "loss", "correct", "std", "threshold"}
+DATA_WORDS = {"features", "feature", "feats", "embedding", "embeddings", "emb"}
+ITEM_WORDS = {"item", "doc", "document", "product", "article", "candidate"}
+SAMPLE_WORDS = {"sample", "example", "dummy", "format", "template"}
+ROW_NUMBERS = {"", "unnamed 0", "unnamed 0 1", "index", "idx", "row index", "row", "level 0", "index level 0"}
+ALIASES = {
+    **dict.fromkeys(["lgb", "lightgbm"], "lgbm"),
+    **dict.fromkeys(["cb", "catboost"], "cat"),
+    **dict.fromkeys(["randomforest"], "rf"),
+    **dict.fromkeys(["extratrees", "extratree"], "et"),
+    **dict.fromkeys(["lr", "logistic", "logisticregression"], "logreg"),
+    "xgboost": "xgb",
+}
+_OOF_PHRASE = re.compile(r"(?<![^\W_])(out[\W_]?of[\W_]?folds?|all[\W_]folds?)(?![^\W_])", re.IGNORECASE)
+_FOLD = re.compile(r"(?<![^\W_])(?:k?fold|rep|repeat)[\W_]?(\d+)(?![^\W_])", re.IGNORECASE)
+_SCORE_OR_DATE = re.compile(
+    r"(?:(?:cv|lb|oof|auc|score)[\W_]?)?(?:\d+[.p]\d{2,}|(?<![^\W_])\d{5,})|\d{4}-\d\d-\d\d(?:[T_ ]\d\d(?:\D?\d\d){1,2})?",
+    re.IGNORECASE,
+)
+
+
+def words(name: str) -> list[str]:
+    """Split at punctuation, capitals and digits: for reading hints."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)", " ", _OOF_PHRASE.sub("oof", name))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def has(name: str, vocabulary: set[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def only(name: str, vocabulary: set[str]) -> bool:
+    """Every word, numbers aside, is from the vocabulary."""
+    found = [word for word in words(name) if not word.isdecimal()]
+    return bool(found) and vocabulary.issuperset(found)
+
+
+def same(name: str) -> str:
+    """A header as it is compared: letter case, spacing and punctuation between words do not count."""
+    return re.sub(r"(?<=[^\W\d_])[\s_.-]+|[\s_]+", "", name.casefold())
+
+
+def bare(name: str) -> str:
+    """A name less its role words, otherwise as it was written."""
+    parts = re.split(r"([\s_.-]+)", _OOF_PHRASE.sub("oof", name))
+    pairs = zip(["", *parts[1::2]], parts[::2], strict=True)
+    return "".join(gap + part for gap, part in pairs if not _is_role(part)).strip(" _.-")
+
+
+def _is_role(part: str) -> bool:
+    found = words(part)
+    return bool(found) and ROLE_WORDS.issuperset(found)
+
+
+def key(name: str) -> tuple[str, ...]:
+    """What two files of one model have in common."""
+    return tuple(word for word in words(name) if word not in ROLE_WORDS)
+
+
+def loose_key(name: str) -> tuple[str, ...]:
+    """Also without scores and dates, and with one spelling for the common libraries. v1 stays one word."""
+    tokens = re.findall(r"[^\W_]+", bare(_SCORE_OR_DATE.sub("_", name)).casefold())
+    joined: list[str] = []
+    for token in tokens:
+        if joined and joined[-1] + token in ALIASES:
+            token = joined.pop() + token
+        joined.append(token)
+    return tuple(ALIASES.get(token, token) for token in joined)
+
+
+def without_fold(name: str) -> str | None:
+    """The name less its fold number, if it has one."""
+    return _FOLD.sub("", name).strip(" _.-").replace("__", "_") if _FOLD.search(name) else None
+
+
+def role(stem: str, folders: Sequence[str]) -> Role | None:
+    """Test words win over OOF words (x_oof_test, submission_oof0.67), and the file's name over its folders'."""
+    telling = [folder for folder in reversed(folders) if _is_role(folder) or has(folder, OOF_WORDS)]
+    for name in [stem, *telling]:
+        if has(name, TEST_WORDS):
+            return "test"
+        if has(name, OOF_WORDS | TRAIN_WORDS):
+            return "oof"
+    return None
+
+
+def says_prediction(name: str) -> bool:
+    """Train and test alone may as well name features."""
+    return has(name, OOF_WORDS | PREDICTION_WORDS | TEST_WORDS - {"test"})
+
+
+def sample_rank(stem: str) -> int | None:
+    """0 for sample_submission and its usual spellings, 1 for those behind a prefix, None for other names."""
+    found = [
+        word for word in words(re.sub("(?i)(sample)(sub)", r"\1_\2", stem)) if not word.isdecimal() and word != "copy"
+    ]
+    last = set(found[-2:])
+    if found == ["sample"] or (last & SAMPLE_WORDS and last & TEST_WORDS - {"test"}):
+        return int(len(found) > 2)
+    return 1 if found[:2] == ["sample", "submission"] else None
+
+
+def labels_rank(stem: str) -> int | None:
+    """0 for train, target, y_train and the like, 1 for other names with such a word, None for the rest."""
+    if (
+        says_prediction(stem)
+        or has(stem, TEST_WORDS)
+        or not has(stem, {"train", "training"} | LABEL_WORDS | TRUTH_WORDS)
+    ):
+        return None
+    return 0 if only(stem, TRAIN_WORDS | LABEL_WORDS | TRUTH_WORDS | {"set", "data", "df"}) else 1
+
+
+def is_bookkeeping(stem: str) -> bool:
+    """Folds, ids, features or test labels: per-row files that are not predictions."""
+    kept = FOLD_WORDS | ID_WORDS | LABEL_WORDS | TRUTH_WORDS | DATA_WORDS | {"x", "index", "groups", "weights"}
+    plain = TRAIN_WORDS | {"test", "set", "sample"}
+    return only(stem, kept | plain) and has(stem, kept) and without_fold(stem) is None
+
+
+def is_prediction(column: str) -> bool:
+    return has(column, OOF_WORDS | PREDICTION_WORDS)
+
+
+def is_truth(column: str) -> bool:
+    return has(column, TRUTH_WORDS) and not is_prediction(column) and not only(column, {"true"})
+
+
+def without_truth(column: str) -> str:
+    """The target's name within true_author or price_true."""
+    name = re.sub(rf"(?i)(^|_)({'|'.join(TRUTH_WORDS)})(_|$)", "_", column).strip("_")
+    return "target" if name in ("", "y") or name.isdecimal() and name == "0" else name
+
+
+def is_fold(column: str) -> bool:
+    return has(column, FOLD_WORDS) and only(
+        column, FOLD_WORDS | {"k", "id", "idx", "num", "number", "no", "oof", "val"}
+    )
+
+
+def is_id(column: str) -> bool:
+    found = words(column)
+    return bool(found) and not is_fold(column) and (found[-1] in ID_WORDS or found[0] == "id")
+
+
+def is_row_number(column: str) -> bool:
+    return " ".join(words(column)) in ROW_NUMBERS

@@ -1,0 +1,1 @@
+"""The submission, the recipe and the run folder."""

@@ -1,0 +1,130 @@
+"""Run folders: their layout, and how earlier runs are recognised."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from blender.errors import BlendError
+
+FOLDER = "blends"
+SUBMISSION, RECIPE, ARRAYS, REPORT = "submission.csv", "recipe.json", "arrays.npz", "report.html"
+OOF, TEST, LABELS, LEADERBOARD = "oof.csv", "test.csv", "labels.csv", "leaderboard.json"
+MARK = "submission-blender"
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def is_run(folder: Path) -> bool:
+    try:
+        with (folder / RECIPE).open("rb") as stream:
+            return MARK.encode() in stream.read(200)
+    except OSError:
+        return False
+
+
+def earlier(directory: Path) -> list[Path]:
+    """The finished runs in a blends folder, oldest first."""
+    folders = [folder for folder in directory.glob("[0-9]*-*") if is_run(folder)]
+    return sorted(folders, key=lambda folder: (number_of(folder), folder.name))
+
+
+def number_of(folder: Path) -> int:
+    return int(match[1]) if (match := re.match(r"\.?(\d+)", folder.name)) else 0
+
+
+def record_of(folder: Path) -> dict[str, Any]:
+    """A run's recipe as plain JSON; empty if it is damaged."""
+    try:
+        return dict(json.loads((folder / RECIPE).read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+class Outputs:
+    """The files that earlier runs wrote with -o, known by size and hash wherever they now lie."""
+
+    def __init__(self, directories: list[Path]) -> None:
+        self.directories = directories
+
+    @cached_property
+    def known(self) -> dict[int, set[str]]:
+        known: dict[int, set[str]] = {}
+        for directory in {directory.resolve() for directory in [Path(FOLDER), *self.directories]}:
+            for run in earlier(directory):
+                for file in record_of(run).get("written", []):
+                    known.setdefault(file["bytes"], set()).add(file["sha256"])
+        return known
+
+    def __contains__(self, path: Path) -> bool:
+        return path.stat().st_size in self.known and digest(path) in self.known[path.stat().st_size]
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BlendError(
+            f"{place} cannot be written: {error.strerror}. Free some space, or choose another place."
+        ) from None
+
+
+@contextmanager
+def draft(directory: Path) -> Iterator[Path]:
+    """A hidden folder to fill; `publish` gives it its name. Whatever is left of it is removed."""
+    folder = directory / f".unfinished-{uuid.uuid4().hex}"
+    with writing(directory):
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def publish(folder: Path, method: str) -> Path:
+    """One rename makes the whole run appear. Its number is claimed first, so that runs at the same time differ."""
+    directory = folder.parent
+    while True:
+        number = max(map(number_of, directory.iterdir()), default=0) + 1
+        claim = directory / f".{number:03d}-claimed"
+        try:
+            claim.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        try:
+            if not any(directory.glob(f"{number:03d}-*")):
+                return folder.rename(directory / f"{number:03d}-{method}")
+        finally:
+            claim.unlink()
+
+
+def replace_whole(path: Path, content: bytes) -> None:
+    """The file has its old content or all of the new, whenever the program is stopped."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    with writing(path):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(content)
+            os.replace(partial, path)
+        finally:
+            if partial.parent.is_dir():
+                partial.unlink(missing_ok=True)
+
+
+def withdraw(run: Path) -> None:
+    shutil.rmtree(run.rename(run.with_name(f".unfinished-{uuid.uuid4().hex}")))
+    if not any(run.parent.iterdir()):
+        run.parent.rmdir()
