@@ -69,8 +69,8 @@ def prepared(source: Source, members: Array, calibrations: list[Calibration] | N
 def fit_procedure(problem: Problem, method: Method, fixed: Array, blocks: Blocks) -> tuple[Procedure, Fit, Problem]:
     """Also returns the problem as the blend sees it, with its members selected and calibrated."""
     options, scorer, members, calibrations = problem.options, problem.scorer, np.arange(problem.members), None
-    if (options.max_models or options.prune) and not method.selects:
-        members = weights.climbed(problem, blocks, options.max_models or problem.members).needs()
+    if (options.max_models or options.prune) and method.select:
+        members = method.select(problem, blocks, options.max_models or problem.members)
     if how := options.calibrate_models:
         rows = problem.rows(blocks)
         columns = (problem.source.members[member].take(rows.index, axis=1) for member in members)

@@ -124,6 +124,15 @@ class Result:
             for model in self.library.models
         ]
 
+    def ranked_rows(self) -> list[dict[str, Any]]:
+        """The used models first, by the size of their weight and then by score."""
+
+        def rank(row: dict[str, Any]) -> tuple[bool, float, float]:
+            error = self.scorer.error(row["score"]) if self.scorer and row["score"] is not None else np.inf
+            return not row["used"], -round(abs(row["weight"] or 0), 9), error
+
+        return sorted(self.model_rows(), key=rank)
+
     def summary(self) -> dict[str, Any]:
         """What --json prints."""
         gains = {

@@ -18,20 +18,25 @@ MOST_SUSPECTS = 12
 
 
 def residuals(sample: Sample) -> list[Finding]:
-    """A column that, with the others, rebuilds the labels exactly, and is itself no prediction."""
+    """A column that is unlike the predictions, yet supplies most of what they miss of the labels.
+
+    So would an honest model on other features. A residual also lies around 0 where the labels do not, or rebuilds
+    them exactly.
+    """
     models = len(sample.models)
     if models < 2 or sample.rows < max(FEWEST_ROWS, 3 * models):
         return []
     correlation = sample.correlation
-    weights = np.linalg.solve(correlation[:-1, :-1] + 1e-9 * np.eye(models), correlation[:-1, -1])
-    if 1 - weights @ correlation[:-1, -1] > 1e-5 or np.abs(correlation[-1, :-1]).max() ** 2 > 1 - 1e-3:
-        return []
-    involved = np.flatnonzero(np.abs(weights) > 0.01)
-    # A residual is about uncorrelated with the predictions, and lies around 0 wherever the labels lie.
-    likeness = [np.median(np.abs(np.delete(correlation[place, :-1], place))) for place in involved]
-    size = [abs((sample.oof[place] + sample.level).mean()) for place in involved]
-    odd = [(size[at], place) for at, place in enumerate(involved) if likeness[at] < 0.5]
-    symptom = "is a residual: with the other models it gives the labels exactly"
+    precision = np.linalg.inv(correlation + 1e-9 * np.eye(models + 1))
+    supplied = precision[-1, :-1] ** 2 / (np.diag(precision)[:-1] * precision[-1, -1])
+    exact = precision[-1, -1] > 1e6 and np.abs(correlation[-1, :-1]).max() < 0.9995
+    odd = []
+    for place in np.flatnonzero(supplied > 0.3):
+        centred = np.abs(sample.oof[place].mean(axis=1) + sample.level[:, 0]).mean() / (sample.oof[place].std() + 1e-300)
+        unlike = np.median(np.abs(np.delete(correlation[place, :-1], place))) < 0.5
+        if unlike and (exact or (centred < 0.2 and np.abs(sample.level).mean() > 0.5 and not sample.task.probabilities)):
+            odd.append((centred, place))
+    symptom = "is a residual: with the other models it gives the labels away"
     return [unsound("leak", sample.models[min(odd)[1]], symptom, "Pass predictions only.")] if odd else []
 
 
@@ -86,30 +91,18 @@ def in_sample(sample: Sample) -> list[Finding]:
         departure, surprise = (_unexplained(oof, target, worse) for target in (suspect, len(ours)))
         on_oof, shared = departure @ oof @ departure, departure @ oof @ surprise
         explained = shared**2 / (on_oof * (surprise @ oof @ surprise) + 1e-300)
-        if shared <= 0 or explained < max(0.04, 50 / sample.rows):
+        if shared <= 0 or explained < max(0.1, 50 / sample.rows):
             continue
         test = covariance(sample.test[theirs]) if test is None else test
-        on_test = departure[:-1] @ test @ departure[:-1] * (1 + 4 * (2 / sample.test_rows) ** 0.5)
+        # Allow for chance, and for test rows that vary less than the training rows under every model.
+        calmer = np.clip(np.median(np.diag(test)[worse] / (np.diag(oof)[worse] + 1e-300)), 1e-9, 1)
+        on_test = departure[:-1] @ test @ departure[:-1] * (1 + 4 * (2 / sample.test_rows) ** 0.5) / calmer
         scale = oof[suspect, -1] / oof[suspect, suspect]  # so that a model shrunk toward the mean is judged fairly
-        if DEBUG is not None:
-            DEBUG.append(
-                (
-                    sample.models[ours[suspect]].name,
-                    explained,
-                    shared / on_test / scale,
-                    on_oof / on_test,
-                    explained * on_oof / on_test,
-                )
-            )
-        if explained * on_oof > 1.2 * on_test or (
-            shared > 2 * scale * on_test and explained > 0.15 and on_oof > 1.2 * on_test
-        ):
+        overclaims = shared > 1.8 * scale * on_test and explained > 0.25 and on_oof > 1.3 * on_test
+        if overclaims or explained * on_oof > 1.2 * on_test:
             symptom = "leans toward the labels on OOF rows in a way that it cannot on test rows, so it has seen them"
             findings.append(unsound("leak", sample.models[ours[suspect]], symptom, REMEDY))
     return findings
-
-
-DEBUG = None
 
 
 def _unexplained(covariances: Array, target: int, by: Array) -> Array:

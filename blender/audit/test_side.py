@@ -60,14 +60,15 @@ def _both_suspect(sample: Sample, ours: list[int], test: Array) -> list[Finding]
 
 
 def against_other_tests(sample: Sample) -> list[Finding]:
-    """A test file with no OOF, which is unrelated or opposed to files that agree with each other."""
+    """A test file with no OOF, which is unrelated or opposed to three or more different files that agree."""
     alone = [place for place, model in enumerate(sample.tested) if not model.oof]
     if not alone or len(sample.tested) < 3 or sample.test_rows < 100:
         return []
     correlation, findings = correlation_of(covariance(sample.test)), []
     central = int(np.median(correlation, axis=1).argmax())
     majority = np.flatnonzero(correlation[central] > 0.6)
-    for place in alone if 2 * len(majority) > len(sample.tested) else ():
+    distinct = (np.tril(correlation[np.ix_(majority, majority)], -1).max(axis=1, initial=0) < 0.999).sum()
+    for place in alone if 2 * len(majority) > len(sample.tested) and distinct >= 3 else ():
         agreement = correlation[place, majority].mean()
         if agreement < 3 / sample.test_rows**0.5:
             kind, how = ("inverted", "runs against") if agreement < -0.3 else ("shuffled", "is unrelated to")

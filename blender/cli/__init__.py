@@ -11,7 +11,7 @@ import click
 
 from blender import __version__
 from blender.cli import flags
-from blender.cli.text import harmless
+from blender.text import harmless
 from blender.errors import BlendError
 
 if TYPE_CHECKING:

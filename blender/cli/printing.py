@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from blender.cli.text import harmless
-from blender.errors import count, some
+from blender.text import harmless, headline, number
+from blender.errors import some
 from blender.writing import runs as folders
 
 if TYPE_CHECKING:
@@ -39,13 +39,13 @@ def notices(result: Result, in_full: bool) -> None:
 
 
 def blend(result: Result, output: str | None, report: bool, command: str | None) -> None:
-    rows = sorted(result.model_rows(), key=lambda row: (not row["used"], -abs(row["weight"] or 0), _rank(result, row)))
+    rows = result.ranked_rows()
     cells = [
-        [row["name"], _number(row["score"]), _number(row["weight"], ".3f") if row["used"] else "left out"]
+        [row["name"], number(row["score"]), number(row["weight"], ".3f") if row["used"] else "left out"]
         for row in rows
     ]
     stacked = hasattr(result.procedure and result.procedure.blend, "linear")
-    _line(f"\n{_headline(result)}\n")
+    _line(f"\n{headline(result.library)}\n")
     _table(
         ["model", f"OOF {result.metric or ''}" if result.model_scores else "", "coefficient" if stacked else "weight"],
         cells,
@@ -54,10 +54,10 @@ def blend(result: Result, output: str | None, report: bool, command: str | None)
     _line(f"\nMethod: {result.method}" + "".join(f"\n  {line}" for line in result.explanation))
     if result.score is not None:
         _line(f"\nHeld-out {result.metric}, on {result.validation}")
-        lines = [["  blend", _number(result.score), "", ""]]
+        lines = [["  blend", number(result.score), "", ""]]
         for name, gain in result.gains.items():
             interval = "" if gain.low is None else f"(95%: {gain.low:+.3g} to {gain.high:+.3g})"
-            lines.append([f"  {name}", _number(gain.baseline), f"gain {gain.gain:+.3g}", interval])
+            lines.append([f"  {name}", number(gain.baseline), f"gain {gain.gain:+.3g}", interval])
         _table([], lines)
         for name, gain in result.gains.items():
             if gain.within_noise and gain.gain:
@@ -75,11 +75,11 @@ def blend(result: Result, output: str | None, report: bool, command: str | None)
 
 def inspection(result: Result, page: Path | None) -> None:
     alike = nearest(result)
-    rows = sorted(result.model_rows(), key=lambda row: _rank(result, row))
+    rows = result.ranked_rows()
     cells = [
         [
             row["name"],
-            _number(row["score"]),
+            number(row["score"]),
             "{correlation:.4f} {model}".format(**alike[row["name"]])
             if row["name"] in alike
             else ""
@@ -90,7 +90,7 @@ def inspection(result: Result, page: Path | None) -> None:
         ]
         for row in rows
     ]
-    _line(f"\n{_headline(result)}\n")
+    _line(f"\n{headline(result.library)}\n")
     _table(
         ["model", f"OOF {result.metric}" if result.model_scores else "", "most like", "OOF file", "test file"],
         cells,
@@ -124,8 +124,8 @@ def runs(rows: list[dict[str, Any]]) -> None:
         [
             row["run"],
             row["metric"] or "",
-            _number(row["score"]),
-            _number(row["leaderboard"]),
+            number(row["score"]),
+            number(row["leaderboard"]),
             f"{row['likeness']:.4f} {row['nearest']}" if row["nearest"] else "",
             f"{len(row['models'])}: {some(row['models'], 3)}",
         ]
@@ -142,44 +142,6 @@ def kaggle_command(result: Result, competition: str, output: str | None) -> str:
     # Joined to its flag, a value that starts with a dash cannot be taken for another option.
     words = [word for flag, text in pairs for word in ([flag + text] if text.startswith("-") else [flag, text])]
     return shlex.join(["kaggle", "competitions", "submit", *words])
-
-
-def _headline(result: Result) -> str:
-    library, task = result.library, result.library.task
-    what = {
-        "regression": "regression",
-        "binary": "two classes",
-        "multiclass": count(len(task.classes), "class"),
-        "lists": "lists",
-    }[task.kind]
-    parts = [
-        f"{len(library.sound):,} of {count(len(library.models), 'model')}"
-        if library.left_out
-        else count(len(library.models), "model")
-    ]
-    parts.append(
-        what
-        + (
-            f", {len(task.targets)} targets"
-            if len(task.targets) > 1
-            else f" (positive: {task.classes[1]})"
-            if task.kind == "binary"
-            else ""
-        )
-    )
-    parts += [] if library.y is None else [count(library.y.shape[1], "OOF row")]
-    parts += [count(model.test.values.shape[1], "test row") for model in library.models if model.test][:1]
-    return ", ".join(parts)
-
-
-def _rank(result: Result, row: dict[str, Any]) -> float:
-    return result.scorer.error(row["score"]) if result.scorer and row["score"] is not None else float("inf")
-
-
-def _number(value: float | None, form: str = "#.6g") -> str:
-    if value is None:
-        return ""
-    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value + 0:{form}}"
 
 
 def _line(text: str) -> None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from functools import partial
 
-from blender.methods import auto, averages, fusion, search, stack, weights
+from blender.methods import auto, averages, fusion, pruning, search, stack, weights
 from blender.methods.base import NUMERIC, Method
 
 EVERY_KIND = (*NUMERIC, "lists")
 FIXED = frozenset({"weights"})
 SELECTION = frozenset({"max_models", "prune"})
-SOLVED = SELECTION | {"negative"}
+SEARCH = frozenset({"negative", "trials", "timeout", "storage", "study"})
+STACKING = frozenset({"meta", "disagreement", "features", "feature_weighted"})
 
 METHODS = {
-    "auto": Method(EVERY_KIND, fit=auto.auto, options=FIXED | SELECTION | {"features"}),
+    "auto": Method(EVERY_KIND, fit=auto.auto, options=FIXED | SELECTION | {"features"}, select=auto.select),
     "mean": Method(NUMERIC, averages.mean, options=FIXED),
     "median": Method(NUMERIC, averages.median, options=FIXED),
     "geometric": Method(NUMERIC, averages.geometric, options=FIXED),
@@ -21,12 +22,8 @@ METHODS = {
     "rank": Method(NUMERIC, averages.rank, options=FIXED),
     "vote": Method(EVERY_KIND, fusion.vote, options=FIXED),
     **{rule: Method(("lists",), partial(fusion.fuse, rule), options=FIXED) for rule in fusion.RULES},
-    "weights": Method(EVERY_KIND, fit=weights.weights, options=SOLVED),
-    "hill-climb": Method(EVERY_KIND, fit=weights.hill_climb, options=SOLVED - {"prune"}, selects=True),
-    "optuna": Method(
-        EVERY_KIND, fit=search.search, options=SOLVED | {"trials", "timeout", "storage", "study"}, threads=False
-    ),
-    "stack": Method(
-        NUMERIC, fit=stack.stack, options=SELECTION | {"meta", "disagreement", "features", "feature_weighted"}
-    ),
+    "weights": Method(EVERY_KIND, fit=weights.weights, options=SELECTION | {"negative"}, select=weights.select),
+    "hill-climb": Method(EVERY_KIND, fit=weights.hill_climb, options=frozenset({"max_models", "negative"})),
+    "optuna": Method(EVERY_KIND, fit=search.search, options=SELECTION | SEARCH, select=weights.select, threads=False),
+    "stack": Method(NUMERIC, fit=stack.stack, options=SELECTION | STACKING, select=pruning.select),
 }

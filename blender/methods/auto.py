@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.methods import weights
+from blender.library import Array
+from blender.methods import pruning, weights
 from blender.methods.base import Fit
 from blender.methods.stack import Candidate, staged
 from blender.methods.stages import Lesson, Stage, View, fit_kernel, fit_matrix, fit_trees
@@ -22,6 +23,10 @@ def _matrix(lesson: Lesson) -> Stage:
 TREES = Candidate("trees", lambda lesson: fit_trees(lesson, 40), 0.4)
 KERNEL = Candidate("kernel", fit_kernel, 0.4)
 MATRIX = Candidate("matrix", _matrix, 0.3)
+
+
+def select(problem: Problem, blocks: Blocks, most: int) -> Array:
+    return (weights.select if problem.task.kind == "lists" else pruning.select)(problem, blocks, most)
 
 
 def auto(problem: Problem, blocks: Blocks) -> Fit:

@@ -56,4 +56,4 @@ class Method:
     fit: Callable[[Problem, Blocks], Fit] | None = None
     options: frozenset[str] = frozenset()  # of those that only some methods take
     threads: bool = True  # its folds may be fitted at the same time
-    selects: bool = False  # it keeps to --max-models by itself
+    select: Callable[[Problem, Blocks, int], Array] | None = None  # the members for --max-models and --prune

@@ -18,11 +18,7 @@ from blender.validation import Blocks
 
 PENALTIES = np.logspace(-0.5, 4.5, 21)  # one over the prior variance of a typical model's weight
 PILOT_PENALTY = 30
-import os
-
-POWER = float(os.environ.get("POWER", 0.5))
-HOME = float(os.environ.get("HOME_", 0))
-KK = float(os.environ.get("KK", 1))
+NEAREST = 0.3  # the least distance that a member is given, so that the median model itself is not set free
 
 
 @dataclass(frozen=True)
@@ -37,13 +33,32 @@ class Linear:
         return design.centre * self.weights.sum() + design.shift(self.weights) + self.intercept
 
 
+@dataclass(frozen=True)
+class Optimum:
+    """A fitted linear stack in the solver's terms, for asking what a change to it would cost."""
+
+    space: Space
+    basis: Array
+    pivot: Array
+    theta: Array
+    hessian: Array  # penalty included
+    dispersion: float  # the loss over this is a log-likelihood
+    penalty: float
+
+    def linear(self, theta: Array) -> Linear:
+        members = len(self.basis) - 1 - len(self.pivot)
+        shifts, stretch, intercept = np.split(self.basis @ theta, [members, members + 1])
+        weights = shifts - shifts.mean() + (1 + stretch) / members
+        return Linear(self.space, weights, intercept[:, None] - stretch * self.pivot, self.penalty)
+
+
+def optimum(problem: Problem, blocks: Blocks) -> Optimum:
+    return problem.shared(("linear", blocks), lambda: _fit(problem, blocks))
+
+
 def fit_linear(problem: Problem, blocks: Blocks) -> Linear:
-    return problem.shared(("linear", blocks), lambda: _fit(problem, blocks)[0])
-
-
-def penalised_objective(problem: Problem, blocks: Blocks) -> tuple[Objective, Array, Array]:
-    """The stack's objective, its optimum and its penalties, for asking what a change of members would do."""
-    return _fit(problem, blocks)[1:]
+    fitted = optimum(problem, blocks)
+    return fitted.linear(fitted.theta)
 
 
 def distances(problem: Problem) -> Array:
@@ -53,48 +68,37 @@ def distances(problem: Problem) -> Array:
         gaps = glimpse(problem).thin(3).join(lambda batch: batch.design(stacking_space(problem)).gaps)
         middle = np.sort(gaps, axis=0)[(problem.members - 1) // 2 : problem.members // 2 + 1].mean(axis=0)
         sizes = (gaps - middle).std(axis=2).mean(axis=1, dtype=float)
-        return np.maximum(sizes / (np.median(sizes) or sizes.max() or 1.0), 0.3)
+        return np.maximum(sizes / (np.median(sizes) or sizes.max() or 1.0), NEAREST)
 
     return problem.shared("distances", measure)
 
 
-def _fit(problem: Problem, blocks: Blocks) -> tuple[Linear, Objective, Array, Array]:
-    """The penalty pulls the weights toward an average of the members, not toward 0, and holds far-off ones harder."""
+def _fit(problem: Problem, blocks: Blocks) -> Optimum:
+    """Members are standardised by their distance, and the penalty pulls toward an average of them, not toward 0."""
     rows, space, members = problem.rows(blocks), stacking_space(problem), problem.members
     centre, distance = pivot(problem, space), distances(problem)
-    home = distance**-HOME / (distance**-HOME).sum()
-    # Parameters: each member's scaled departure from the home average, that average's stretch, the intercepts.
+    home = 1 / distance / (1 / distance).sum()
+    # Parameters: each member's standardised departure from the home average, that average's stretch, the intercepts.
     basis = np.eye(members + 1 + len(centre))
-    basis[:members, :members] = (np.eye(members) - home[:, None]) / distance**POWER
+    basis[:members, :members] = (np.eye(members) - home[:, None]) / distance
     basis[:members, members] = home
     prior = np.zeros(len(basis))
-    prior[:members] = home * distance**POWER * 0
+    prior[:members] = -distance / members  # the objective starts from the plain mean
     objective = Objective(rows, space, stacking_loss(problem, rows), basis, centre)
-    prior[:members] = -(distance**POWER) / members  # undoes the plain mean that the objective starts from
 
     hessian = objective.hessian(prior)
     penalty = np.diag(hessian) / len(rows)  # one row's worth keeps stretch and intercepts finite
-    if problem.task.probabilities:
-        penalty[:members] = PILOT_PENALTY
-        pilot = newton.minimise(objective, prior, newton.free, penalty, prior, hessian, tolerance=members)
-    else:
-        penalty[:members] = np.diag(hessian)[:members].mean() * 1e-3
-        pilot = newton.minimise(objective, prior, newton.free, penalty, prior, hessian, tolerance=members)
+    penalty[:members] = PILOT_PENALTY if problem.task.probabilities else PILOT_PENALTY * penalty[:members].mean()
+    pilot = newton.minimise(objective, prior, newton.free, penalty, prior, hessian, tolerance=members)
 
-    hessian = objective.hessian(pilot)
-    steady = np.linalg.inv(newton.steadied(hessian + np.diag(penalty)))
-    dispersion = float(np.vdot(steady, objective.gradient_noise(pilot)) / (np.vdot(steady, hessian) + 1e-300)) + 1e-100
+    hessian, noise = objective.hessian(pilot), objective.gradient_noise(pilot)
+    inverse = np.linalg.inv(newton.steadied(hessian + np.diag(penalty)))
+    dispersion = max(float(np.vdot(inverse, noise) / (np.vdot(inverse, hessian) + 1e-300)), 1e-100)
     pull = hessian @ (pilot - prior) - objective.evaluate(pilot)[1]
-    strength = KK * _evidence(
-        hessian + np.diag(penalty * (np.arange(len(basis)) >= members)), pull, members, dispersion
-    )
-    penalty[:members] = strength
+    penalty[:members] = 0
+    penalty[:members] = strength = _evidence(hessian + np.diag(penalty), pull, members, dispersion)
     theta = newton.minimise(objective, pilot, newton.free, penalty, prior, hessian)
-
-    shifts, stretch, intercept = np.split(basis @ theta, [members, members + 1])
-    weights = shifts - shifts.mean() + (1 + stretch) / members
-    linear = Linear(space, weights, intercept[:, None] - stretch * centre, strength / dispersion)
-    return linear, objective, theta, penalty
+    return Optimum(space, basis, centre, theta, hessian + np.diag(penalty), dispersion, strength / dispersion)
 
 
 def _evidence(hessian: Array, pull: Array, members: int, dispersion: float) -> float:

@@ -19,16 +19,18 @@ GLIMPSE_ROWS = 20_000
 TIGHT_ROUNDING = 0.05  # for weights that are to be the best for the metric; a stack generalises better with more
 
 
-def averaging_objective(problem: Problem, rows: Rows) -> Objective:
-    """Over weights that sum to 1, in the metric's own space."""
+def averaging_objective(problem: Problem, rows: Rows, likelihood: bool = False) -> Objective:
+    """Over weights that sum to 1, in the metric's own space. `likelihood` asks for log loss under any class metric."""
     task, metric, space = problem.task, problem.scorer.metric, Space(problem.scorer.metric.space)
     loss: Loss
     if not task.probabilities:
         loss = _regression_loss(problem, rows, space, TIGHT_ROUNDING)
+    elif likelihood or metric.loss not in ("auc", "squared"):
+        loss = losses.Mixture(task.kind == "multiclass")
     elif metric.loss == "auc":
         loss = problem.shared("auc", lambda: SmoothAuc.around(_centres(problem, space), len(problem.source)))
     else:
-        loss = losses.Squared() if metric.loss == "squared" else losses.Mixture(task.kind == "multiclass")
+        loss = losses.Squared()
     columns = len(task.outputs)
     basis = np.eye(problem.members + 1 + columns, problem.members)
     return Objective(rows, space, loss, basis, np.zeros((columns, 1)))

@@ -86,6 +86,10 @@ def stack(problem: Problem, blocks: Blocks) -> Fit:
     return Fit(Stack(linear, stages, np.ones(len(stages))), [_describe(problem, linear)])
 
 
+def linear_only(problem: Problem, blocks: Blocks) -> Fit:
+    return Fit(Stack(fit_linear(problem, blocks), [], np.empty(0)))
+
+
 def staged(problem: Problem, blocks: Blocks, candidates: list[Candidate]) -> Fit:
     """The linear stack plus each candidate stage, times a step learned from their cross-fitted corrections."""
     linear, splits = fit_linear(problem, blocks), problem.plan.inner(blocks)

@@ -11,15 +11,19 @@ import numpy as np
 
 from blender.batches import Batch, Rows
 from blender.library import Array, thinned
+from blender.calibration import Scaling, scaling
+from blender.methods.averages import Average
+from blender.methods.objectives import averaging_objective
 from blender.methods.linear import Linear, distances
 from blender.problem import Problem
-from blender.solvers import forest, ridge
+from blender.solvers import forest, newton, ridge
 from blender.solvers.forest import Forest
 from blender.solvers.losses import Loss
 from blender.spaces import Space
 
 MOST_VIEWED = 32  # members that a non-linear stage looks at, and
 MOST_VIEWED_COLUMNS = 240  # their columns in all
+AVERAGE_PENALTY = 10
 WAVES = 256
 STATISTICS_ROWS = 10_000
 import os
@@ -116,6 +120,34 @@ class Trees(Stage):
 
     def predict(self, batch: Batch, eta: Array) -> Array:
         return self.forest.predict(self.view.table(batch, eta))
+
+
+@dataclass(frozen=True)
+class Toward(Stage):
+    """The way from the stack to a calibrated average, which is the steadier of the two where rows are few."""
+
+    average: Average
+    calibration: Scaling | None
+    space: Space
+
+    def predict(self, batch: Batch, eta: Array) -> Array:
+        scores = self.average.predict(batch)
+        if self.calibration is None:
+            return self.space.to(scores) - eta
+        return self.calibration.slope * self.space.to(scores) + self.calibration.intercept - eta
+
+
+def fit_average(lesson: Lesson) -> Stage:
+    """Non-negative weights that sum to 1, on probabilities rather than log-odds, held toward equal ones."""
+    problem, rows = lesson.problem, lesson.rows
+    objective, equal = averaging_objective(problem, rows, likelihood=True), np.full(problem.members, 1 / problem.members)
+    dispersion = 1 if problem.task.probabilities else objective.evaluate(equal)[0] / len(rows)
+    penalty = np.full(problem.members, AVERAGE_PENALTY * dispersion)
+    average = Average(newton.minimise(objective, equal, newton.simplex, penalty, equal, tolerance=0.3), objective.space)
+    if not problem.task.probabilities:
+        return Toward(average, None, lesson.linear.space)
+    calibration = scaling(problem.task, rows.join(average.predict), rows.y, rows.weight, space=lesson.linear.space)
+    return Toward(average, calibration, lesson.linear.space)
 
 
 def fit_matrix(lesson: Lesson, view: View, converge: bool = False) -> Stage:

@@ -56,6 +56,10 @@ def climbed(problem: Problem, blocks: Blocks, most_models: int) -> Blend:
     return weighted(problem, newton.minimise(objective, start, step))
 
 
+def select(problem: Problem, blocks: Blocks, most_models: int) -> Array:
+    return climbed(problem, blocks, most_models).needs()
+
+
 def weighted(problem: Problem, shares: Array) -> Blend:
     """The plain way to average this problem's members."""
     if problem.task.kind == "lists":

@@ -79,7 +79,7 @@ def layout(table: Table, ids: list[int], shape: Shape) -> Layout:
 
 
 def _named_like(name: str, targets: tuple[str, ...]) -> bool:
-    generic = names.only(name, names.LABEL_WORDS | {"cat", "bin"}) and not re.search(r"\d", name)
+    generic = bool(re.fullmatch(r"(target|label|y|class)s?([\W_](cat|bin|class|label))?", name.casefold()))
     return generic or names.same(name) in map(names.same, targets)
 
 

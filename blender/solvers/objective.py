@@ -26,6 +26,7 @@ class Objective:
     loss: Loss
     basis: Array  # (members + 1 + columns, parameters)
     pivot: Array  # (columns, 1): a typical centre, which keeps stretch and intercept apart
+    _last: tuple[Array, tuple[float, Array]] | None = None  # a solver often resumes where another stopped
 
     @property
     def members(self) -> int:
@@ -48,6 +49,11 @@ class Objective:
         if self.exact:
             value, gradient, hessian = self._quadratic
             return value + theta @ (gradient + hessian @ theta / 2), gradient + hessian @ theta
+        if self._last is None or not np.array_equal(theta, self._last[0]):
+            self._last = theta.copy(), self._over_rows(theta)
+        return self._last[1]
+
+    def _over_rows(self, theta: Array) -> tuple[float, Array]:
         etas = self.rows.map(lambda batch: self.eta(batch, theta))
         loss = self.loss.at(self.rows, etas)
 
