@@ -18,7 +18,9 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 import blender
 
 
-def spoiled(oof: np.ndarray, test: np.ndarray, y: np.ndarray, kind: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def spoiled(
+    oof: np.ndarray, test: np.ndarray, y: np.ndarray, kind: str
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     random = np.random.default_rng(0)
     truth = np.eye(oof.shape[1])[y] if kind == "multiclass" else y
 
@@ -69,7 +71,9 @@ def main(folder: Path) -> None:
                 holds = set(found.name[found.used]) == set(without.name[without.used])  # then the blends are equal
                 if not holds:
                     if bar is None:
-                        bar = 1.01 * loss(library["y_test"], blender.blend(oof=rest[0], test=rest[1], **given).predictions)
+                        bar = 1.01 * loss(
+                            library["y_test"], blender.blend(oof=rest[0], test=rest[1], **given).predictions
+                        )
                     holds = loss(library["y_test"], blender.blend(**trial).predictions) <= bar
             except blender.BlendError:
                 holds = False
@@ -79,7 +83,10 @@ def main(folder: Path) -> None:
     for way, held in outcomes.items():
         print(f"{way:28} {sum(held)} of {len(held)}")
     trials = np.concatenate(list(outcomes.values()))
-    print(f"{trials.sum()} of {len(trials)} trials hold ({trials.mean():.1%}); {len(wrongly)} of {models} sound models left out", *wrongly)
+    print(
+        f"{trials.sum()} of {len(trials)} trials hold ({trials.mean():.1%}); {len(wrongly)} of {models} sound models left out",
+        *wrongly,
+    )
 
 
 if __name__ == "__main__":

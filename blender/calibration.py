@@ -56,7 +56,9 @@ def calibrate(how: str, task: Task, scores: Array, y: Array, weight: Array | Non
     return scaling(task, scores, y, weight, intercept=how == "platt")
 
 
-def scaling(task: Task, scores: Array, y: Array, weight: Array | None, intercept: bool = True, space: Space | None = None) -> Scaling:
+def scaling(
+    task: Task, scores: Array, y: Array, weight: Array | None, intercept: bool = True, space: Space | None = None
+) -> Scaling:
     space = space or (log_odds(task, FLOOR) if task.probabilities else PLAIN)
     loss: Loss = Softmax() if task.kind == "multiclass" else Logistic() if task.kind == "binary" else Squared()
 

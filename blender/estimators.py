@@ -22,20 +22,39 @@ from blender.runtime import session
 class _Blender(BaseEstimator):
     metric: Any
 
-    def __init__(self, metric: Any, method: str, folds: Any, seed: int, n_jobs: int | None, options: dict[str, Any] | None) -> None:
-        self.metric, self.method, self.folds, self.seed, self.n_jobs, self.options = metric, method, folds, seed, n_jobs, options
+    def __init__(
+        self, metric: Any, method: str, folds: Any, seed: int, n_jobs: int | None, options: dict[str, Any] | None
+    ) -> None:
+        self.metric, self.method, self.folds, self.seed, self.n_jobs, self.options = (
+            metric,
+            method,
+            folds,
+            seed,
+            n_jobs,
+            options,
+        )
 
     def _fit(self, X: Array, y: Array, sample_weight: Any, width: int) -> Self:
         if X.shape[1] % width:
-            raise BlendError(f"X has {X.shape[1]} columns. With {width} classes it needs {width} for each model, side by side.")
+            raise BlendError(
+                f"X has {X.shape[1]} columns. With {width} classes it needs {width} for each model, side by side."
+            )
         titles = getattr(self, "feature_names_in_", range(X.shape[1])) if width == 1 else range(X.shape[1] // width)
         places = {str(title): slice(model * width, (model + 1) * width) for model, title in enumerate(titles)}
-        options = {"metric": self.metric, "method": self.method, "folds": self.folds, "seed": self.seed, "jobs": self.n_jobs}
+        options = {
+            "metric": self.metric,
+            "method": self.method,
+            "folds": self.folds,
+            "seed": self.seed,
+            "jobs": self.n_jobs,
+        }
         oof = {name: X[:, place] for name, place in places.items()}
         result = blend(oof=oof, y=y, sample_weight=sample_weight, **options | (self.options or {}))
         assert result.procedure is not None
         if result.procedure.blend.ranks:
-            raise BlendError("A blend of ranks makes each row's answer depend on the other rows. Choose another method.")
+            raise BlendError(
+                "A blend of ranks makes each row's answer depend on the other rows. Choose another method."
+            )
         self._task, self._procedure = result.library.task, result.procedure
         self._members = [(places[model.name], model.sides[0].scale) for model in result.members]
         self.weights_ = np.array([result.weights.get(name, 0.0) for name in places])
@@ -57,7 +76,16 @@ class BlendClassifier(ClassifierMixin, _Blender):
     `held_out_score_` and `findings_`.
     """
 
-    def __init__(self, metric: Any = "logloss", *, method: str = "auto", folds: Any = None, seed: int = 0, n_jobs: int | None = None, options: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        metric: Any = "logloss",
+        *,
+        method: str = "auto",
+        folds: Any = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
         super().__init__(metric, method, folds, seed, n_jobs, options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -82,7 +110,16 @@ class BlendClassifier(ClassifierMixin, _Blender):
 class BlendRegressor(RegressorMixin, _Blender):
     """X holds a column for each model, and must be out-of-fold. Otherwise as `BlendClassifier`."""
 
-    def __init__(self, metric: Any = "rmse", *, method: str = "auto", folds: Any = None, seed: int = 0, n_jobs: int | None = None, options: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        metric: Any = "rmse",
+        *,
+        method: str = "auto",
+        folds: Any = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
         super().__init__(metric, method, folds, seed, n_jobs, options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -65,8 +65,12 @@ def record(
         for side, table in tables.items():
             if len(set(map(len, table.values()))) > 1:
                 lengths = ", ".join(f"{title} {len(column):,}" for title, column in table.items())
-                raise BlendError(f"the columns of its {side} file differ in length ({lengths}). Give one value for each row.")
-    contents = {side: csv_bytes({title: _arrow(column) for title, column in table.items()}) for side, table in tables.items()}
+                raise BlendError(
+                    f"the columns of its {side} file differ in length ({lengths}). Give one value for each row."
+                )
+    contents = {
+        side: csv_bytes({title: _arrow(column) for title, column in table.items()}) for side, table in tables.items()
+    }
     for side, content in contents.items():
         replace_whole(paths[side], content)
     return list(paths.values())
@@ -144,11 +148,16 @@ def cross_predict(
     labels, random = np.asarray(y), np.random.default_rng([seed, zlib.crc32(name.encode())])
     classes = np.unique(labels) if is_classifier(estimator) else None
     if classes is not None and labels.ndim > 1:
-        raise BlendError("cross_predict trains classifiers on one target. Call it for each, or train them yourself and use record.")
+        raise BlendError(
+            "cross_predict trains classifiers on one target. Call it for each, or train them yourself and use record."
+        )
     for option, share in (("holdout", holdout), ("rows", rows), ("features", features)):
         if isinstance(share, int | float) and not 0 < share <= 1 - 1e-9 * (option == "holdout"):
             raise BlendError(f"{option}={share}: give a share between 0 and 1.")
-    row_ids, new_ids = (given if given is not None else next(iter(_index(table)), None) for given, table in ((ids, X), (test_ids, X_test)))
+    row_ids, new_ids = (
+        given if given is not None else next(iter(_index(table)), None)
+        for given, table in ((ids, X), (test_ids, X_test))
+    )
     if isinstance(features, int | float):
         features = np.sort(random.permutation(np.shape(X)[1])[: max(1, round(features * np.shape(X)[1]))]).tolist()
     if features is not None:
@@ -164,12 +173,24 @@ def cross_predict(
         oof.append((held, _predict(model, take(X, held), classes)))
         tests += [] if X_test is None else [_predict(model, X_test, classes)]
         fold[held] = number
-    result = Predictions(np.full((len(labels), *oof[0][1].shape[1:]), np.nan), np.mean(tests, axis=0) if tests else None)
+    result = Predictions(
+        np.full((len(labels), *oof[0][1].shape[1:]), np.nan), np.mean(tests, axis=0) if tests else None
+    )
     for held, values in oof:
         result.oof[held] = values
     if directory is not None:
         fold_column = fold if len(oof) > 1 else None
-        record(name, *result, y=y, ids=row_ids, test_ids=new_ids, folds=fold_column, classes=None if classes is None else classes.tolist(), directory=directory, overwrite=overwrite)
+        record(
+            name,
+            *result,
+            y=y,
+            ids=row_ids,
+            test_ids=new_ids,
+            folds=fold_column,
+            classes=None if classes is None else classes.tolist(),
+            directory=directory,
+            overwrite=overwrite,
+        )
     return result
 
 
@@ -184,7 +205,11 @@ def _splits(X: Any, y: Array, stratified: bool, folds: Any, holdout: float | Non
         ungrouped = selection.StratifiedShuffleSplit if stratified else selection.ShuffleSplit
         folds = (ungrouped if groups is None else selection.GroupShuffleSplit)(1, test_size=holdout, random_state=seed)
     elif isinstance(folds, int):
-        plain, grouped = (selection.StratifiedKFold, selection.StratifiedGroupKFold) if stratified else (selection.KFold, selection.GroupKFold)
+        plain, grouped = (
+            (selection.StratifiedKFold, selection.StratifiedGroupKFold)
+            if stratified
+            else (selection.KFold, selection.GroupKFold)
+        )
         folds = (plain if groups is None else grouped)(folds, shuffle=True, random_state=seed)
     elif not hasattr(folds, "get_n_splits"):
         folds = selection.PredefinedSplit(np.unique(folds, return_inverse=True)[1])

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -34,9 +34,22 @@ models = {
     "forest": (RandomForestClassifier(200, min_samples_leaf=2, random_state=0), {}),
     "extra_trees": (ExtraTreesClassifier(200, min_samples_leaf=2, max_features=0.5, random_state=0), {}),
     "linear": (make_pipeline(SplineTransformer(knots="quantile"), LogisticRegression(max_iter=1000)), {}),
-    "kernel": (make_pipeline(scaled, Nystroem(n_components=500, random_state=0), LogisticRegression(C=30, max_iter=1000)), {}),
+    "kernel": (
+        make_pipeline(
+            scaled,
+            Nystroem(n_components=500, random_state=0),
+            SGDClassifier(loss="log_loss", alpha=2e-5, average=True, random_state=0),
+        ),
+        {},
+    ),
     "neighbours": (make_pipeline(scaled, KNeighborsClassifier(25, weights="distance")), {}),
-    "network": (make_pipeline(scaled, MLPClassifier(hidden_layer_sizes=(64, 32), early_stopping=True, learning_rate_init=0.005, random_state=0)), {}),
+    "network": (
+        make_pipeline(
+            scaled,
+            MLPClassifier(hidden_layer_sizes=(64, 32), early_stopping=True, learning_rate_init=0.005, random_state=0),
+        ),
+        {},
+    ),
 }
 for name, (estimator, subset) in models.items():
     blender.cross_predict(estimator, X, y, X_test, name=name, directory=folder, overwrite=True, **subset)

@@ -32,9 +32,13 @@ def residuals(sample: Sample) -> list[Finding]:
     exact = precision[-1, -1] > 1e6 and np.abs(correlation[-1, :-1]).max() < 0.9995
     odd = []
     for place in np.flatnonzero(supplied > 0.3):
-        centred = np.abs(sample.oof[place].mean(axis=1) + sample.level[:, 0]).mean() / (sample.oof[place].std() + 1e-300)
+        centred = np.abs(sample.oof[place].mean(axis=1) + sample.level[:, 0]).mean() / (
+            sample.oof[place].std() + 1e-300
+        )
         unlike = np.median(np.abs(np.delete(correlation[place, :-1], place))) < 0.5
-        if unlike and (exact or (centred < 0.2 and np.abs(sample.level).mean() > 0.5 and not sample.task.probabilities)):
+        if unlike and (
+            exact or (centred < 0.2 and np.abs(sample.level).mean() > 0.5 and not sample.task.probabilities)
+        ):
             odd.append((centred, place))
     symptom = "is a residual: with the other models it gives the labels away"
     return [unsound("leak", sample.models[min(odd)[1]], symptom, "Pass predictions only.")] if odd else []

@@ -41,8 +41,7 @@ def notices(result: Result, in_full: bool) -> None:
 def blend(result: Result, output: str | None, report: bool, command: str | None) -> None:
     rows = result.ranked_rows()
     cells = [
-        [row["name"], number(row["score"]), number(row["weight"], ".3f") if row["used"] else "left out"]
-        for row in rows
+        [row["name"], number(row["score"]), number(row["weight"], ".3f") if row["used"] else "left out"] for row in rows
     ]
     stacked = hasattr(result.procedure and result.procedure.blend, "linear")
     _line(f"\n{headline(result.library)}\n")

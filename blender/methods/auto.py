@@ -7,8 +7,8 @@ import numpy as np
 from blender.library import Array
 from blender.methods import pruning, weights
 from blender.methods.base import Fit
-from blender.methods.stack import Candidate, staged
-from blender.methods.stages import Lesson, Stage, View, fit_kernel, fit_matrix, fit_trees
+from blender.methods.stack import TREES, Candidate, staged
+from blender.methods.stages import Lesson, Stage, View, fit_average, fit_kernel, fit_matrix
 from blender.problem import Problem
 from blender.validation import Blocks
 
@@ -20,9 +20,9 @@ def _matrix(lesson: Lesson) -> Stage:
     return fit_matrix(lesson, View(lesson.linear.space, members, features=True))
 
 
-TREES = Candidate("trees", lambda lesson: fit_trees(lesson, 40), 0.4)
-KERNEL = Candidate("kernel", fit_kernel, 0.4)
-MATRIX = Candidate("matrix", _matrix, 0.3)
+KERNEL = Candidate("kernel", fit_kernel, 0.45)
+AVERAGE = Candidate("weighted average", fit_average, 0.15)
+MATRIX = Candidate("matrix", _matrix, 0.2)
 
 
 def select(problem: Problem, blocks: Blocks, most: int) -> Array:
@@ -33,7 +33,7 @@ def auto(problem: Problem, blocks: Blocks) -> Fit:
     if problem.task.kind == "lists":
         return weights.weights(problem, blocks)
     wide = len(problem.task.outputs) > 1 or problem.source.features is not None
-    stacked = staged(problem, blocks, [TREES, KERNEL] + [MATRIX] * wide)
+    stacked = staged(problem, blocks, [TREES, KERNEL, AVERAGE] + [MATRIX] * wide)
     metric = problem.scorer.metric
     if not metric.custom or stacked.cross_fitted is None:
         return stacked

@@ -29,7 +29,9 @@ class Surgery:
     def of(cls, problem: Problem, blocks: Blocks) -> Surgery:
         fitted = optimum(problem, blocks)
         origin, units = np.zeros(len(fitted.theta)), np.eye(len(fitted.theta))
-        rates = np.stack([fitted.linear(unit).weights for unit in units], axis=1) - fitted.linear(origin).weights[:, None]
+        rates = (
+            np.stack([fitted.linear(unit).weights for unit in units], axis=1) - fitted.linear(origin).weights[:, None]
+        )
         return cls(fitted, fitted.theta, np.linalg.inv(steadied(fitted.hessian)), rates)
 
     @property

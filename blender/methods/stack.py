@@ -24,13 +24,10 @@ from blender.validation import Blocks, Split
 
 MOST_MATRIX_COLUMNS = 1_500
 MOST_MATRIX_FEATURES = 6_000
-TREES = 40
 FEWEST_STAGE_ROWS = 200
 TRIAL_ROWS = 30_000  # past this many rows, stages are first tried on a sample and must earn their refit
 STAGE_ROWS = 150_000
-import os
-
-STEP_SPREAD = float(os.environ.get("SPREAD", 0.15))  # prior standard deviation of a stage's step
+STEP_SPREAD = 0.15  # prior standard deviation of a stage's step
 LEAST_STEP = 0.05
 CLEAR_GAIN = 2.0  # in log-likelihood: two standard errors
 
@@ -61,7 +58,7 @@ class Candidate:
     usual_step: float  # the prior mean: stages overlap, so each is usually worth a part of its full step
 
 
-TREE_STAGE = Candidate("trees", lambda lesson: fit_trees(lesson, TREES), 0.6)
+TREES = Candidate("trees", fit_trees, 0.6)
 
 
 def stack(problem: Problem, blocks: Blocks) -> Fit:
@@ -69,7 +66,7 @@ def stack(problem: Problem, blocks: Blocks) -> Fit:
     if options.meta not in (None, "linear", "trees"):
         return _with_estimator(problem, blocks)
     if options.meta == "trees":
-        return staged(problem, blocks, [TREE_STAGE])
+        return staged(problem, blocks, [TREES])
     linear, stages = fit_linear(problem, blocks), []
     extras = options.disagreement or problem.source.features is not None
     if extras or len(problem.task.outputs) > 1:
@@ -125,9 +122,7 @@ def staged(problem: Problem, blocks: Blocks, candidates: list[Candidate]) -> Fit
     def cross_fitted() -> tuple[Rows, Array]:
         return held, linear.space.back(np.tensordot(np.append(1, steps), np.concatenate(parts, axis=2), 1))
 
-    fit = Fit(Stack(linear, stages, steps[steps > 0]), notes, cross_fitted if trial_step == 1 else None)
-    fit.debug = (held, parts, steps, stacking_loss(problem, held))
-    return fit
+    return Fit(Stack(linear, stages, steps[steps > 0]), notes, cross_fitted if trial_step == 1 else None)
 
 
 def _enough(problem: Problem, blocks: Blocks, splits: list[Split]) -> list[Split]:
@@ -138,7 +133,14 @@ def _enough(problem: Problem, blocks: Blocks, splits: list[Split]) -> list[Split
 
 def _lesson(problem: Problem, blocks: Blocks, step: int) -> Lesson:
     linear, rows = fit_linear(problem, blocks), problem.rows(blocks)
-    return Lesson(problem, rows.thin(step), linear, rows.thin(step).map(linear.eta), stacking_loss(problem, rows))
+    return Lesson(
+        problem,
+        rows.thin(step),
+        linear,
+        rows.thin(step).map(linear.eta),
+        stacking_loss(problem, rows),
+        blocks == problem.everything,
+    )
 
 
 def _stages(problem: Problem, blocks: Blocks, candidates: list[Candidate], step: int) -> list[Stage]:

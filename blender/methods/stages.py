@@ -26,11 +26,11 @@ MOST_VIEWED_COLUMNS = 240  # their columns in all
 AVERAGE_PENALTY = 10
 WAVES = 256
 STATISTICS_ROWS = 10_000
-import os
-
-WHITE = float(os.environ.get("WHITE", 0.15))
-BW = float(os.environ.get("BW", 1))
-WE = float(os.environ.get("WE", 0.5))
+WHITENING = 0.1  # 0 leaves the gaps' directions as they are, and 0.5 makes all equally long
+GAP_FREQUENCY = 0.75  # the kernel's width along the gaps is one over this; along the blend it is 1
+FOLD_TREES = 30
+FINAL_TREES = 120  # more trees only lower the variance, so the folds' score errs on the low side
+FINAL_TREE_ROWS = 2_000_000  # trees times rows, at most
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Lesson:
     linear: Linear
     etas: list[Array]
     loss: Loss
+    final: bool  # it will predict the test rows
 
     def strongest(self, most_members: int, most_columns: int) -> Array:
         """The members that move the stack most."""
@@ -140,7 +141,10 @@ class Toward(Stage):
 def fit_average(lesson: Lesson) -> Stage:
     """Non-negative weights that sum to 1, on probabilities rather than log-odds, held toward equal ones."""
     problem, rows = lesson.problem, lesson.rows
-    objective, equal = averaging_objective(problem, rows, likelihood=True), np.full(problem.members, 1 / problem.members)
+    objective, equal = (
+        averaging_objective(problem, rows, likelihood=True),
+        np.full(problem.members, 1 / problem.members),
+    )
     dispersion = 1 if problem.task.probabilities else objective.evaluate(equal)[0] / len(rows)
     penalty = np.full(problem.members, AVERAGE_PENALTY * dispersion)
     average = Average(newton.minimise(objective, equal, newton.simplex, penalty, equal, tolerance=0.3), objective.space)
@@ -163,18 +167,20 @@ def fit_kernel(lesson: Lesson) -> Stage:
     gaps = np.arcsinh((sample - view.origin) / view.unit)[columns:]
     # Partly whitened, so that a family of like models does not drown the one model that sees something else.
     values, vectors = np.linalg.eigh((gaps @ gaps.T).astype(float) / gaps.shape[1])
-    scales = (np.maximum(values, 0) + 0.05) ** -WHITE
+    scales = (np.maximum(values, 0) + 0.05) ** -WHITENING
     whiten = vectors * scales @ vectors.T / np.sqrt(values @ scales**2 + 1e-9)
     random = np.random.default_rng(lesson.problem.options.seed)
     waves = [
-        random.normal(size=(WAVES, columns)) * WE / np.sqrt(columns),
-        random.normal(size=(WAVES, len(gaps))) @ whiten * BW,
+        random.normal(size=(WAVES, columns)) / np.sqrt(columns),
+        random.normal(size=(WAVES, len(gaps))) @ whiten * GAP_FREQUENCY,
         random.uniform(0, 2 * np.pi, (WAVES, 1)),
     ]
     return _fit_ridge(lesson, Ridge(view, np.empty(0), np.hstack(waves).astype(np.float32)), converge=False)
 
 
-def fit_trees(lesson: Lesson, trees: int) -> Stage:
+def fit_trees(lesson: Lesson) -> Stage:
+    """Where the stack errs in a region of the members' values, rather than along a direction."""
+    trees = max(FOLD_TREES, min(FINAL_TREES, FINAL_TREE_ROWS // len(lesson.rows)) * lesson.final)
     members = lesson.strongest(MOST_VIEWED, MOST_VIEWED_COLUMNS)
     view = View(lesson.linear.space, members, spread=True, levels=True, features=True)
     terms = [lesson.loss.terms(eta, batch) for batch, eta in zip(lesson.rows.batches, lesson.etas, strict=True)]

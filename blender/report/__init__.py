@@ -50,7 +50,11 @@ def render(result: Result) -> Report:
     analysis, (names, correlation) = analyse(result), correlations(result.library)
     likeness = (correlation.sum(axis=1) - 1) / max(len(names) - 1, 1)
     environment = Environment(
-        loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters["number"] = number
     page = environment.get_template("page.html").render(
@@ -62,7 +66,9 @@ def render(result: Result) -> Report:
         models=_models(result, analysis, names, correlation),
         shown=SHOWN_MODELS,
         loss_format=f"+.{max(0, 2 - int(np.floor(np.log10(np.abs([*analysis.losses.values(), 1e-7]).max()))))}f",
-        diverse=[names[place] for place in np.argsort(likeness)[: (len(names) + 1) // 2] if analysis.losses.get(names[place], 0) > 0][:5],
+        diverse=[
+            names[place] for place in np.argsort(likeness)[: (len(names) + 1) // 2] if names[place] in analysis.missed
+        ][:5],
         likeness_plots=_likeness_plots(result, analysis, names, correlation, likeness),
         size_plot=plots.by_size(analysis.sizes, analysis.smallest, str(result.metric)) if analysis.smallest else None,
         distribution_plot=_distribution_plot(result),
@@ -73,7 +79,9 @@ def render(result: Result) -> Report:
 
 def _comparison(result: Result, analysis: Analysis) -> list[dict[str, Any]]:
     scores = {name: gain.baseline for name, gain in result.gains.items()} | analysis.rivals
-    rows = [{"name": name, "score": score, "gain": result.gains.get(name), "ours": False} for name, score in scores.items()]
+    rows = [
+        {"name": name, "score": score, "gain": result.gains.get(name), "ours": False} for name, score in scores.items()
+    ]
     if result.score is not None:
         rows.insert(0, {"name": f"this blend ({result.method})", "score": result.score, "gain": None, "ours": True})
     scorer = result.scorer
@@ -81,22 +89,31 @@ def _comparison(result: Result, analysis: Analysis) -> list[dict[str, Any]]:
 
 
 def _models(result: Result, analysis: Analysis, names: list[str], correlation: Array) -> list[dict[str, Any]]:
-    nearest = {name: int((row - 3 * (np.arange(len(names)) == at)).argmax()) for at, (name, row) in enumerate(zip(names, correlation, strict=True))}
+    nearest = {
+        name: int((row - 3 * (np.arange(len(names)) == at)).argmax())
+        for at, (name, row) in enumerate(zip(names, correlation, strict=True))
+    }
     rows = result.ranked_rows()
     largest = max((abs(row["weight"] or 0) for row in rows), default=0) or 1
     for row in rows:
         name = row["name"]
-        like = (names[nearest[name]], correlation[names.index(name), nearest[name]]) if name in nearest and len(names) > 1 else None
+        like = (
+            (names[nearest[name]], correlation[names.index(name), nearest[name]])
+            if name in nearest and len(names) > 1
+            else None
+        )
         row |= {"folds": analysis.fold_scores.get(name, []), "loss": analysis.losses.get(name), "like": like}
         row["bar"] = round(100 * abs(row["weight"] or 0) / largest)
     return rows
 
 
-def _likeness_plots(result: Result, analysis: Analysis, names: list[str], correlation: Array, likeness: Array) -> list[Plot]:
+def _likeness_plots(
+    result: Result, analysis: Analysis, names: list[str], correlation: Array, likeness: Array
+) -> list[Plot]:
     found = [plots.heat_map(names, correlation)] if len(names) > 1 else []
     scores = np.array([result.model_scores.get(name, np.nan) for name in names])
     if result.scorer and len(names) > 2 and np.isfinite(scores).all():
-        worth = np.array([analysis.losses.get(name, 0) for name in names])
+        worth = np.array([analysis.losses[name] if name in analysis.missed else 0 for name in names])
         found.append(plots.diversity(names, likeness, scores, worth, result.scorer))
     return found
 

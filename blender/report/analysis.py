@@ -44,6 +44,13 @@ class Analysis:
     loss_basis: str = ""  # the blend that the losses were measured on
     size_basis: str = ""
 
+    @property
+    def missed(self) -> set[str]:
+        """The models whose loss stands out. The negative losses are all noise, and show its size."""
+        losses = np.array([0, *self.losses.values()])
+        bar = max(-losses.min(), 0.05 * losses.max())
+        return {name for name, loss in self.losses.items() if loss > bar}
+
 
 def analyse(result: Result) -> Analysis:
     members = result.members or [model for model in result.library.sound if model.oof]
@@ -89,16 +96,24 @@ def _sampled(problem: Problem, library: Library) -> tuple[Problem, Library]:
     block = problem.plan.block[rows]
     if rows.step == 1 or len(np.unique(block)) < len(problem.everything):
         return problem, library
-    columns = {name: column[rows] for name in ("weight", "groups", "time") if (column := getattr(library, name)) is not None}
+    columns = {
+        name: column[rows] for name in ("weight", "groups", "time") if (column := getattr(library, name)) is not None
+    }
     library = replace(library, y=problem.y[:, rows].copy(), **columns)
     source = Source(problem.task, [member[:, rows].copy() for member in problem.source.members])
     problem = problem.with_source(source)
-    return replace(problem, y=problem.y[:, rows].copy(), weight=library.weight, plan=replace(problem.plan, block=block)), library
+    return replace(
+        problem, y=problem.y[:, rows].copy(), weight=library.weight, plan=replace(problem.plan, block=block)
+    ), library
 
 
-def _weigh_members(analysis: Analysis, result: Result, members: list[Model], problem: Problem, library: Library) -> None:
+def _weigh_members(
+    analysis: Analysis, result: Result, members: list[Model], problem: Problem, library: Library
+) -> None:
     blend, numeric = result.procedure.blend if result.procedure else None, problem.task.kind != "lists"
-    fixed = blend is not None and (not numeric or METHODS[result.method].build is not None or bool(result.options.weights))
+    fixed = blend is not None and (
+        not numeric or METHODS[result.method].build is not None or bool(result.options.weights)
+    )
     stacked = numeric and (blend is None or result.method in ("auto", "stack")) and not fixed
     method = LINEAR if stacked else METHODS["weights"]
     assert result.library.y is not None
@@ -116,7 +131,10 @@ def _weigh_members(analysis: Analysis, result: Result, members: list[Model], pro
             without = _refitted(problem, split.train, procedure.blend)
         held = problem.rows(split.held)
         tried = [procedure.blend, *map(without, range(len(members)))]
-        found = [None if one is None else problem.error(held, procedure.decision.apply(held.join(one.predict))) for one in tried]
+        found = [
+            None if one is None else problem.error(held, procedure.decision.apply(held.join(one.predict)))
+            for one in tried
+        ]
         if found[0] is not None and np.isfinite(found[0]):
             errors += [0 if error is None else (error - found[0]) / len(problem.plan.splits) for error in found[1:]]
     analysis.losses = dict(zip((model.name for model in members), errors.tolist(), strict=True))

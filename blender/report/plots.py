@@ -48,7 +48,9 @@ class Plot:
 @contextmanager
 def drawing(plot: Plot, width: float = 5.2, height: float = 3.4, rows: int = 1, columns: int = 1) -> Iterator[Any]:
     with matplotlib.rc_context(STYLE | {"svg.hashsalt": plot.caption}), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about glyphs, which the browser has even if matplotlib lacks them
+        warnings.simplefilter(
+            "ignore", UserWarning
+        )  # about glyphs, which the browser has even if matplotlib lacks them
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure.subplots(rows, columns)
         buffer = io.StringIO()
@@ -66,7 +68,9 @@ def heat_map(names: list[str], correlation: Array) -> Plot:
 
     pairs = np.triu_indices(len(names), 1)
     order = leaves_list(linkage(np.sqrt(np.maximum(1 - correlation[pairs], 0)), "average"))
-    plot = Plot("Correlation between models, clustered. A dark block is a family of near-twins; a pale line is a model that differs.")
+    plot = Plot(
+        "Correlation between models, clustered. A dark block is a family of near-twins; a pale line is a model that differs."
+    )
     side = float(np.clip(3.2 + 0.12 * len(names), 4.2, 6.2))
     with drawing(plot, side + 0.8, side) as axes:
         ordered, low = correlation[np.ix_(order, order)], min(np.quantile(correlation[pairs], 0.03), 1 - 1e-6)
@@ -85,13 +89,17 @@ def heat_map(names: list[str], correlation: Array) -> Plot:
 
 def diversity(names: list[str], likeness: Array, scores: Array, worth: Array, scorer: Scorer) -> Plot:
     corner = "top" if scorer.metric.greater_is_better else "bottom"
-    plot = Plot(f"Models toward the {corner} left are both good and different. Those that the blend would miss most are orange.")
+    plot = Plot(
+        f"Models toward the {corner} left are both good and different. Those that the blend would miss most are orange."
+    )
     with drawing(plot, 4.6, 4.0) as axes:
         named = [place for place in np.argsort(-worth)[:5] if worth[place] > 0]
         axes.scatter(likeness, scores, s=22 if len(names) < 50 else 9, color=BLUE, alpha=0.6, linewidths=0)
         axes.scatter(likeness[named], scores[named], s=30, color=ORANGE)
         axes.margins(0.1)
-        places = axes.transLimits.transform(np.stack([likeness, scores], axis=1)) if axes.autoscale_view() is None else None
+        places = (
+            axes.transLimits.transform(np.stack([likeness, scores], axis=1)) if axes.autoscale_view() is None else None
+        )
         written: list[Array] = []
         for place in named:
             at = places[place]  # type: ignore[index]
@@ -109,7 +117,9 @@ def by_size(sizes: dict[int, float], smallest: int, metric: str) -> Plot:
     plot = Plot("Held-out score against the number of models, chosen anew in each fold.")
     with drawing(plot) as axes:
         axes.plot(list(sizes), list(sizes.values()), "o-", color=BLUE, markersize=4)
-        axes.plot(smallest, sizes[smallest], "o", color=ORANGE, markersize=9, label="smallest that is as good within noise")
+        axes.plot(
+            smallest, sizes[smallest], "o", color=ORANGE, markersize=9, label="smallest that is as good within noise"
+        )
         axes.set(xscale="log" if max(sizes) > 10 else "linear", xlabel="models", ylabel=f"held-out {short(metric)}")
         axes.set_xticks(list(sizes), [str(size) for size in sizes])
         axes.xaxis.set_minor_locator(NullLocator())
@@ -119,18 +129,28 @@ def by_size(sizes: dict[int, float], smallest: int, metric: str) -> Plot:
 
 def distributions(sides: dict[str, tuple[Array | None, Array]], task: Task) -> Plot:
     what = "the likeliest class's probability" if task.kind == "multiclass" else short(task.targets[0])
-    plot = Plot(f"Predictions of {what}. A shift points to drift or a mismatched file; slightly narrower test predictions are normal.")
+    plot = Plot(
+        f"Predictions of {what}. A shift points to drift or a mismatched file; slightly narrower test predictions are normal."
+    )
     columns = min(len(sides), 3)
     rows = -(-len(sides) // columns)
     with drawing(plot, 3.5 * columns, 1.9 * rows + 0.2, rows, columns) as grid:
         panels = np.ravel(grid)
         for axes, (name, pair) in zip(panels, sides.items(), strict=False):
-            shown = {label: _summary(side, task) for label, side in zip(("OOF", "test"), pair, strict=True) if side is not None}
+            shown = {
+                label: _summary(side, task)
+                for label, side in zip(("OOF", "test"), pair, strict=True)
+                if side is not None
+            }
             low, high = np.quantile(np.concatenate(list(shown.values())), [0.002, 0.998])
             edges = np.linspace(low, high if high > low else low + 1, 31)
             for label, values in shown.items():
                 shares = np.histogram(values, edges)[0] / len(values)
-                style = {"fill": True, "color": BLUE, "alpha": 0.3} if label == "OOF" else {"color": ORANGE, "linewidth": 1.4}
+                style = (
+                    {"fill": True, "color": BLUE, "alpha": 0.3}
+                    if label == "OOF"
+                    else {"color": ORANGE, "linewidth": 1.4}
+                )
                 axes.stairs(shares, edges, label=label, **style)
             axes.set(title=short(name), yticks=[])
             axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -155,14 +175,26 @@ def calibration(scores: Array, y: Array, task: Task) -> Plot:
     said, seen = (np.array([values[rows].mean() for rows in bins]) for values in (scores, y))
     with drawing(plot) as axes:
         axes.axline((said[0], said[0]), slope=1, color=GREY, linestyle=":")
-        axes.errorbar(said, seen, 2 * np.sqrt(np.abs(seen * (1 - seen)) / len(bins[0])), fmt="o-", color=BLUE, markersize=4, elinewidth=0.8)
+        axes.errorbar(
+            said,
+            seen,
+            2 * np.sqrt(np.abs(seen * (1 - seen)) / len(bins[0])),
+            fmt="o-",
+            color=BLUE,
+            markersize=4,
+            elinewidth=0.8,
+        )
         axes.set(xlabel="predicted probability", ylabel="observed share")
     return plot
 
 
 def thresholds(scores: Array, y: Array, weight: Array | None, scorer: Scorer, decision: Decision) -> Plot:
-    plot = Plot("The metric on held-out rows at each threshold. The chosen one follows the smooth trend, not the highest spike.")
-    cuts, values = threshold_curve(scorer.metric.score, scores[0], y[0], np.ones(y.shape[1]) if weight is None else weight)
+    plot = Plot(
+        "The metric on held-out rows at each threshold. The chosen one follows the smooth trend, not the highest spike."
+    )
+    cuts, values = threshold_curve(
+        scorer.metric.score, scores[0], y[0], np.ones(y.shape[1]) if weight is None else weight
+    )
     shown = np.unique(np.searchsorted(cuts, np.linspace(cuts[0], cuts[-1], 400)).clip(0, len(cuts) - 1))
     with drawing(plot) as axes:
         axes.plot(cuts[shown], values[shown], color=BLUE)
@@ -174,7 +206,9 @@ def thresholds(scores: Array, y: Array, weight: Array | None, scorer: Scorer, de
 
 
 def residuals(scores: Array, y: Array) -> Plot:
-    plot = Plot("Residuals on held-out rows, with their mean in orange. A bend in that line is a bias that the blend left.")
+    plot = Plot(
+        "Residuals on held-out rows, with their mean in orange. A bend in that line is a bias that the blend left."
+    )
     said, error = scores[0], y[0] - scores[0]
     bins, dots = np.array_split(np.argsort(said), int(np.clip(len(said) // 100, 2, 20))), thinned(len(said), 1_200)
     with drawing(plot) as axes:
@@ -188,7 +222,9 @@ def residuals(scores: Array, y: Array) -> Plot:
 
 
 def search_history(history: list[float], scorer: Scorer) -> Plot:
-    plot = Plot("Optuna's trials, scored on the rows that it searched, and the best so far. These are not held-out scores.")
+    plot = Plot(
+        "Optuna's trials, scored on the rows that it searched, and the best so far. These are not held-out scores."
+    )
     best = (np.maximum if scorer.metric.greater_is_better else np.minimum).accumulate(history)
     with drawing(plot) as axes:
         axes.plot(range(1, len(history) + 1), history, ".", color=BLUE, alpha=0.5)

@@ -10,9 +10,9 @@ import numpy as np
 from blender.library import Array
 from blender.runtime import each
 
-DEPTH = 10
-LEAF_ROWS = 20
-ROWS_PER_TREE = 8_000
+DEPTH = 11
+LEAF_ROWS = 15
+ROWS_PER_TREE = 6_000
 FEATURE_SHARE = 0.3
 WALKERS = 60_000  # (tree, row) pairs followed at once: few enough to stay in the cache
 

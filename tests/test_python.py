@@ -1,0 +1,192 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_classification, make_regression
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import blender
+from data import make
+
+
+def test_in_memory_is_silent_and_writes_nothing(capfd):
+    result = make().blend("auc", method="optuna", trials=4)
+    assert capfd.readouterr() == ("", "") and not list(Path().iterdir())
+    assert list(result.models) == ["name", "oof", "test", "score", "weight", "used"]
+    assert result.predictions.shape == (150,) and "held-out auc" in repr(result)
+
+
+@pytest.mark.parametrize(
+    "as_labels",
+    [
+        lambda y: y.astype(bool),
+        lambda y: y.astype(np.int8),
+        lambda y: y.astype(float),
+        lambda y: np.where(y, "spam", "ham"),
+        lambda y: y.astype(str),
+        lambda y: pd.Series(y).map({0: "no", 1: "yes"}).astype("category"),
+        lambda y: pd.Series(y, dtype="Int64"),
+        list,
+    ],
+)
+def test_labels_come_back_in_ys_type(as_labels):
+    data = make()
+    expected = np.asarray(as_labels(data.blend("accuracy", method="mean").predictions))
+    data.y = as_labels(data.y)
+    result = data.blend("accuracy", method="mean")
+    assert result.predictions.tolist() == expected.tolist() == result.submission.iloc[:, 0].tolist()
+    assert result.predictions.dtype.kind == expected.dtype.kind
+
+
+def test_frames_align_by_index_and_classes_by_name():
+    data, names = make("multiclass"), ["a", "b", "c", "d"]
+    clean = data.blend("logloss", method="weights")
+    oof, test = (
+        {
+            key: pd.DataFrame(v, columns=names, index=pd.RangeIndex(9, 9 + len(v), name="key")).sample(
+                frac=1, random_state=len(key)
+            )[names[::-1]]
+            for key, v in side.items()
+        }
+        for side in (data.oof, data.test)
+    )
+    y = pd.Series(np.array(names)[data.y], pd.RangeIndex(9, 309, name="key"))
+    result = blender.blend(oof=oof, test=test, y=y, metric="logloss", method="weights")
+    assert result.score == clean.score
+    assert result.submission.sort_values("key")[names].to_numpy() == pytest.approx(clean.predictions)
+
+
+def test_a_default_index_beside_a_shuffled_one_is_read_as_the_labels_say():
+    data, order = make(), np.random.default_rng(0).permutation(300)
+    score = data.inspect("auc").models.score[0]
+    for oof in (data.oof["cat"], data.oof["cat"][order]):
+        assert (
+            blender.inspect(oof={"a": pd.Series(oof)}, y=pd.Series(data.y).iloc[order], metric="auc").models.score[0]
+            == score
+        )
+
+
+def test_one_frame_with_a_column_per_model_and_a_sample():
+    data = make()
+    ids = np.arange(150) + 1000
+    sample = pd.DataFrame({"id": ids[::-1], "Risk": 0.5})
+    result = blender.blend(
+        oof=pd.DataFrame(data.oof),
+        test=pd.DataFrame(data.test).assign(id=ids),
+        y=data.y,
+        metric="auc",
+        method="mean",
+        sample=sample,
+    )
+    assert list(result.submission) == ["id", "Risk"] and result.submission.id.tolist() == sample.id.tolist()
+    assert result.predictions[::-1] == pytest.approx(data.blend("auc", method="mean").predictions)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": None}, "go together"),
+        ({"y": np.zeros(300)}, "every label is 0"),
+        ({"y": np.arange(299) % 2}, "300 rows and y has 299"),
+        ({"oof": [0.1, 0.2]}, "takes a dict"),
+        ({"oof": {"cat": np.zeros((300, 2, 2))}}, "shape"),
+        ({"oof": {"cat": None}}, "NoneType"),
+        ({"oof": {"cat": []}}, "empty"),
+        ({"test": {"cat": [0.1], "knn": [0.1, 0.2]}}, "2 rows"),
+        ({"test": {"cat": [np.nan, 0.5]}}, "missing"),
+        ({"metric": None}, "These suit the data: auc"),
+        ({"groups": "shop"}, "pass the values"),
+        ({"weights": {"cats": 1}}, "Did you mean cat"),
+        ({"weights": {"cat": 0}}, "more than 0"),
+    ],
+)
+def test_bad_input_raises_blend_error(change, message):
+    data = make()
+    with pytest.raises(blender.BlendError, match=message):
+        blender.blend(**{"oof": data.oof, "test": data.test, "y": data.y, "metric": "auc"} | change)
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys, blender.cli; print(sorted({'numpy', 'pandas', 'pydantic', 'rich'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [("binary", "auc"), ("multiclass", "logloss"), ("multitarget", "rmse"), ("regression", "mae"), ("lists", "map@3")],
+)
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_recorded_models_read_back_exactly(kind, metric, with_ids):
+    data, folds = make(kind), np.arange(300) % 4
+    ids = {"ids": np.arange(300), "test_ids": np.arange(300, 450)} if with_ids else {}
+    for name in data.oof:
+        blender.record(name, oof=data.oof[name], test=data.test[name], y=data.y, folds=folds, **ids)
+    result, clean = blender.blend(metric=metric, method="weights"), data.blend(metric, method="weights", folds=folds)
+    assert result.score == clean.score and np.array_equal(result.predictions, clean.predictions)
+
+
+def test_record_loses_nothing():
+    blender.record("a", test=[0.5])
+    for given, message in [
+        ({"name": "a"}, "overwrite=True"),
+        ({"name": "../a"}, "file's name"),
+        ({"name": "b", "test_ids": [1, 2]}, "differ in length"),
+    ]:
+        with pytest.raises(blender.BlendError, match=message):
+            blender.record(test=[0.25], **given)
+    assert [path.read_text() for path in Path().rglob("*.csv")] == ["target\n0.5\n"]
+
+
+def test_cross_predict_matches_scikit_learn():
+    X, y = make_regression(120, 5, noise=5, random_state=0)
+    splitter = KFold(4, shuffle=True, random_state=0)
+    oof, test = blender.cross_predict(Ridge(), X[:100], y[:100], X[100:], folds=splitter)
+    assert oof == pytest.approx(cross_val_predict(Ridge(), X[:100], y[:100], cv=splitter))
+    assert test == pytest.approx(
+        np.mean([Ridge().fit(X[rows], y[rows]).predict(X[100:]) for rows, _ in splitter.split(X[:100])], axis=0)
+    )
+    assert blender.inspect(metric="rmse").models.name.tolist() == ["Ridge"]
+
+
+def test_cross_predict_by_holdout_on_subsets():
+    X, y = make_classification(300, 8, n_informative=5, n_classes=3, random_state=0)
+    X, y = pd.DataFrame(X).add_prefix("f").rename_axis("key"), np.array(["a", "b", "c"])[y]
+    given = {"X": X[:200], "y": y[:200], "X_test": X[200:], "holdout": 0.4}
+    whole = blender.cross_predict(LogisticRegression(), name="whole", **given)
+    for name, subset in {
+        "rows": {"rows": 0.6},
+        "share": {"features": 0.7},
+        "listed": {"features": ["f0", "f1", "f2", "f3"]},
+    }.items():
+        part = blender.cross_predict(RidgeClassifier(), name=name, **given, **subset)
+        assert np.array_equal(np.isnan(part.oof), np.isnan(whole.oof)) and part.test.sum(axis=1) == pytest.approx(1)
+    result = blender.blend(metric="accuracy")
+    assert len(result.oof) == 80 and list(result.submission) == ["key", "target"] and len(result.models) == 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "estimator", "bar"),
+    [
+        ("binary", blender.BlendClassifier("f1"), 0.7),
+        ("multiclass", blender.BlendClassifier(method="stack"), 0.55),
+        ("regression", blender.BlendRegressor(method="weights"), 0.5),
+    ],
+)
+def test_estimators_work_in_scikit_learn(kind, estimator, bar):
+    data = make(kind)
+    X = np.column_stack(list(data.oof.values()))
+    assert cross_val_score(make_pipeline(FunctionTransformer(), estimator), X, data.y, cv=2).mean() > bar
+    fitted = clone(estimator).fit(X, data.y)
+    result = data.blend(estimator.metric, method=estimator.method)
+    predict = fitted.predict_proba if kind == "multiclass" else fitted.predict
+    assert predict(np.column_stack(list(data.test.values()))) == pytest.approx(result.predictions)
+    assert fitted.held_out_score_ == result.score and len(fitted.weights_) == 3
+    with pytest.raises(ValueError, match="features"):
+        fitted.predict(X[:, :2])

@@ -1,0 +1,210 @@
+"""Writing, recipes and the run folders."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import blender
+from blender.writing import recipe
+from data import frames, make, write
+
+FIXTURES = Path(__file__).parent / "recipes"
+MEAN = ["--metric", "auc", "--method", "mean"]
+
+
+@pytest.fixture
+def here():
+    return write(frames(make()), ".")
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def test_each_run_gets_a_new_folder_and_outputs_are_not_read_back(here, cli):
+    first = cli("run", *MEAN, "--json", "-o", "submissions/mine.csv").json
+    shutil.copy("submissions/mine.csv", "submissions/renamed.csv")
+    shutil.copytree("blends/001-mean", "archive/kept")
+    second = cli("run", *MEAN, "--json", "-o", "submissions/mine.csv").json
+    assert (first["submission"], second["submission"]) == (
+        "blends/001-mean/submission.csv",
+        "blends/002-mean/submission.csv",
+    )
+    assert first["models"] == second["models"]
+    assert {path.name for path in Path("blends/002-mean").iterdir()} == {
+        "submission.csv",
+        "recipe.json",
+        "test.csv",
+        "oof.csv",
+        "labels.csv",
+    }
+
+
+@pytest.mark.parametrize(
+    "output", ["submissions/cat.csv", "train.csv", "sample_submission.csv", "mine.txt", "train.csv/x.csv"]
+)
+def test_no_input_is_overwritten_even_by_force(here, cli, output):
+    before = contents()
+    done = cli("run", *MEAN, "-o", output, "--force")
+    assert done.status == 2 and output in done.err and contents() == before and not Path("blends").exists()
+
+
+def test_a_strangers_file_is_replaced_only_by_force(here, cli):
+    Path("notes.csv").write_text("a,b,c\nx,y,z\n")
+    assert "--force" in cli("run", *MEAN, "-o", "notes.csv").err
+    assert cli("run", *MEAN, "-o", "notes.csv", "--force").status == 0
+
+
+@pytest.mark.parametrize("name", ["out.csv.gz", "out.zip", "out.parquet"])
+def test_output_formats(here, cli, name):
+    cli("run", *MEAN, "-o", name)
+    written = pd.read_parquet(name) if "parquet" in name else pd.read_csv(name, float_precision="round_trip")
+    assert written.to_dict() == pd.read_csv("blends/001-mean/submission.csv", float_precision="round_trip").to_dict()
+    assert len(cli("run", *MEAN, "--json", "-o", name).json["models"]) == 3
+
+
+def test_runs_at_the_same_time_all_finish(here):
+    runs = [
+        subprocess.Popen([sys.executable, "-m", "blender", "run", *MEAN], stdout=subprocess.DEVNULL) for _ in range(3)
+    ]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    assert sorted(path.name for path in Path("blends").iterdir()) == ["001-mean", "002-mean", "003-mean"]
+    assert len({path.read_bytes() for path in Path().glob("blends/*/submission.csv")}) == 1
+
+
+def test_a_killed_run_leaves_nothing_that_looks_finished(here, cli):
+    code = "import os, blender, blender.writing.runs as r; r.publish = lambda *_: os._exit(9); blender.blend(method='mean').save('out.csv')"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 9
+    assert not list(Path("blends").glob("[!.]*")) and not Path("out.csv").exists()
+    assert cli("runs", "--json").json == {"runs": []} and len(cli("run", *MEAN, "--json").json["models"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"), [("binary", "f1"), ("multiclass", "logloss"), ("regression", "rmse"), ("lists", "mrr@3")]
+)
+def test_run_folders_stack_in_levels(kind, metric):
+    data = make(kind)
+    firsts = [data.blend(metric, method=name) for name in ("weights", "hill-climb")]
+    folders = [result.save() for result in firsts]
+    second = blender.blend(folders, metric=metric, method="weights")
+    assert second.models.name.tolist() == ["001-weights", "002-hill-climb"] and second.models.used.all()
+    assert second.score == pytest.approx(firsts[0].score, rel=0.05)
+
+
+def test_runs_lists_scores_and_likeness(here, cli):
+    for method in ("mean", "weights"):
+        cli("run", "--metric", "auc", "--method", method)
+    first, second = cli("runs", "--leaderboard", "2", "0.8125", "--json").json["runs"]
+    assert (first["leaderboard"], second["leaderboard"], first["nearest"]) == (None, 0.8125, "002-weights")
+    files = [pd.read_csv(path).target for path in sorted(Path().glob("blends/*/submission.csv"))]
+    assert first["likeness"] == pytest.approx(files[0].corr(files[1])) and first["models"] == ["cat", "knn", "lgbm"]
+    assert "0.8125" in cli("runs").out and cli("runs", "--leaderboard", "9", "0.5").status == 2
+    assert blender.runs().score.tolist() == [first["score"], second["score"]]
+
+
+def test_the_kaggle_command_is_quoted(here, cli):
+    command = cli("run", *MEAN, "-o", "my file.csv", "--competition", "a; rm -rf $HOME", "--json").json["submit"]
+    assert shlex.split(command)[:7] == [
+        "kaggle",
+        "competitions",
+        "submit",
+        "-c",
+        "a; rm -rf $HOME",
+        "-f",
+        "my file.csv",
+    ]
+
+
+def test_the_recipe_records_how_to_reproduce_the_run(here, cli):
+    cli("run", "--metric", "auc", "--seed", 7)
+    saved = json.loads(Path("blends/001-auto/recipe.json").read_text())
+    assert (saved["version"], saved["options"]) == (recipe.FORMAT_VERSION, {"metric": "auc", "seed": 7})
+    assert len(saved["inputs"]) == 8 and saved["packages"]["numpy"] == np.__version__
+    assert all(file["sha256"] == recipe.stored_file(Path(file["path"])).sha256 for file in saved["inputs"])
+
+
+def test_apply_to_new_rows_one_at_a_time():
+    data = make("multiclass")
+    result = data.blend("balanced_accuracy")
+    folder = result.save()
+    for row in range(3):
+        alone = blender.apply(folder, test={name: values[[row]] for name, values in data.test.items()})
+        assert alone.test_scores[:, 0] == pytest.approx(result.test_scores[:, row], abs=1e-9)
+        assert alone.predictions.tolist() == [result.predictions[row]]
+
+
+def test_apply_repeats_scales_and_folds_from_test_files_alone(cli):
+    files = frames(make("regression"))
+    files["sample_submission.csv"] = files["sample_submission.csv"][::-1]
+    logs = files.pop("submissions/cat.csv").assign(target=lambda frame: np.log1p(frame.target))
+    files |= {f"submissions/cat_fold{k}.csv": logs.assign(target=logs.target + k / 100) for k in range(3)}
+    cli("run", write(files), "--metric", "rmse", "-o", "first.csv")
+    shutil.move("project/submissions", "elsewhere")
+    shutil.rmtree("project")
+    assert cli("apply", "blends/001-auto/recipe.json", "elsewhere", "-o", "again.csv").status == 0
+    assert Path("again.csv").read_bytes() == Path("first.csv").read_bytes()
+    Path("elsewhere/cat_fold1.csv").unlink()
+    assert "all 3 of its per-fold files" in cli("apply", "blends/001-auto", "elsewhere").err
+
+
+def test_apply_tells_models_in_like_named_files_apart(cli):
+    files = {
+        name.replace("oof/", "").replace(".csv", "/oof.csv")
+        if "oof/" in name
+        else name.replace("submissions/", "").replace(".csv", "/submission.csv")
+        if "submissions/" in name
+        else name: frame
+        for name, frame in frames(make()).items()
+    }
+    cli("run", write(files), "--metric", "auc", "--method", "stack", "-o", "first.csv")
+    assert cli("apply", "blends/001-stack", "project", "-o", "again.csv").status == 0
+    assert Path("again.csv").read_bytes() == Path("first.csv").read_bytes()
+    shutil.rmtree("project/knn")
+    done = cli("apply", "blends/001-stack", "project")
+    assert done.status == 2 and "needs test predictions of knn" in done.err
+
+
+def test_apply_refuses_what_would_be_silently_wrong():
+    data = make("regression")
+    folder = data.blend("rmse", method="stack").save()
+    with pytest.raises(blender.BlendError, match="needs test predictions of lgbm"):
+        blender.apply(folder, test={name: data.test[name] for name in ("cat", "knn")})
+    with pytest.raises(blender.BlendError, match="on the scale"):
+        blender.apply(folder, test=data.test | {"cat": np.log(data.test["cat"])})
+    ranked = make().blend("auc", method="rank").save()
+    with pytest.raises(blender.BlendError, match="too few"):
+        blender.apply(ranked, test={name: values[:10] for name, values in make().test.items()})
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:200], "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer"),
+        (lambda text: text.replace('"Linear"', '"Popen"'), "damaged"),
+        (lambda text: text.replace('"arrays_sha256": "', '"arrays_sha256": "0'), "missing or has changed"),
+    ],
+)
+def test_a_damaged_recipe_is_refused(damage, message):
+    path = make().blend("auc").save() / "recipe.json"
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(blender.BlendError, match=message):
+        blender.apply(path, test=make().test)
+
+
+@pytest.mark.parametrize("version", range(1, recipe.FORMAT_VERSION + 1))
+def test_recipes_of_every_format_version_replay(version):
+    runs = sorted((FIXTURES / f"v{version}").glob("*/run"))
+    assert runs
+    for run in runs:
+        result = blender.apply(run, run.parent / "submissions")
+        pd.testing.assert_frame_equal(
+            pd.read_csv(result.save() / "submission.csv"), pd.read_csv(run / "submission.csv"), rtol=1e-6
+        )
