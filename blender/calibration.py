@@ -8,6 +8,7 @@ import numpy as np
 
 from blender.batches import rows_of
 from blender.library import Array, Task
+from blender.metrics.numbers import average
 from blender.solvers import newton
 from blender.solvers.losses import Logistic, Loss, Softmax, Squared
 from blender.solvers.objective import Objective
@@ -51,7 +52,8 @@ class Isotonic(Calibration):
 
 def calibrate(how: str, task: Task, scores: Array, y: Array, weight: Array | None) -> Calibration:
     if how == "isotonic":
-        steps = [rising_steps(*column, weight) for column in zip(scores, task.spread_out(y), strict=True)]
+        pairs = zip(scores, task.spread_out(y), strict=True)
+        steps = [rising_steps(*pair, weight, prior_rows=1.0 * task.probabilities) for pair in pairs]
         return Isotonic([knots for knots, _ in steps], [values for _, values in steps], task.kind == "multiclass")
     return scaling(task, scores, y, weight, intercept=how == "platt")
 
@@ -77,15 +79,22 @@ def scaling(
     return Scaling(space, np.array(slopes)[:, None], np.concatenate(intercepts))
 
 
-def rising_steps(scores: Array, target: Array, weight: Array | None) -> tuple[Array, Array]:
-    """The mean score and mean target of each step of the isotonic regression."""
+def rising_steps(scores: Array, target: Array, weight: Array | None, prior_rows: float = 0) -> tuple[Array, Array]:
+    """The mean score and mean target of each step of the isotonic regression.
+
+    `prior_rows` average rows join each step, so that a step without a positive does not claim a probability of 0.
+    """
     from scipy.optimize import isotonic_regression
 
     weight = np.ones(len(scores)) if weight is None else weight + 1e-12
     levels, level = np.unique(scores, return_inverse=True)
     mass = np.bincount(level, weight)
     fit = isotonic_regression(np.bincount(level, weight * target) / mass, weights=mass)
-    return np.add.reduceat(levels * mass, fit.blocks[:-1]) / fit.weights, fit.x[fit.blocks[:-1]]
+    values = (fit.x[fit.blocks[:-1]] * fit.weights + prior_rows * average(target, weight)) / (fit.weights + prior_rows)
+    middle = np.searchsorted(fit.x[fit.blocks[:-1]], average(target, weight))
+    values[:middle] = np.minimum.accumulate(values[:middle][::-1])[::-1]  # the prior must not undo the order
+    values[middle:] = np.maximum.accumulate(values[middle:])
+    return np.add.reduceat(levels * mass, fit.blocks[:-1]) / fit.weights, values
 
 
 def _within(scores: Array, space: Space) -> Array:

@@ -15,9 +15,9 @@ from blender.errors import BlendError, count, some
 from blender.library import Array
 from blender.metrics import Metric
 from blender.reading import cells
-from blender.reading.anchors import Template
 from blender.reading.ids import JOINER
 from blender.reading.tables import about, open_table
+from blender.reading.template import Template
 
 FIRST_ROWS = 5
 

@@ -15,13 +15,13 @@ from blender.library import Form, Library, Model
 from blender.options import Options
 from blender.pipeline import decide
 from blender.reading import cells, extras, names, scales
-from blender.reading.anchors import Template
 from blender.reading.assemble import interpret, label_values
 from blender.reading.columns import Shape
 from blender.reading.form import with_ids
 from blender.reading.found import Found, Raw
 from blender.reading.ids import IdPool
 from blender.reading.tables import open_table
+from blender.reading.template import Template
 from blender.reading.walk import shared_ending
 from blender.result import Result
 from blender.writing import recipe, runs

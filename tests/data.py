@@ -27,13 +27,13 @@ class Data:
         return blender.inspect(oof=self.oof, test=self.test, y=self.y, metric=metric, **options)
 
 
-def make(kind="binary", rows=300, models=3, seed=0, test_rows=None):
+def make(kind="binary", rows=300, models=3, seed=0, test_rows=None, noise=1.0):
     """Each model sees the same signal through its own noise, which grows from one model to the next."""
     random = np.random.default_rng(seed)
     total = rows + (test_rows or rows // 2)
     columns = {"multiclass": 4, "lists": 4, "multilabel": 2, "multitarget": 2}.get(kind, 1)
     signal = random.normal(size=(total, columns)) * 1.6
-    views = [signal + random.normal(size=signal.shape) * (0.5 + 0.6 * m / models) for m in range(models)]
+    views = [signal + random.normal(size=signal.shape) * noise * (0.5 + 0.6 * m / models) for m in range(models)]
     if kind in ("binary", "multilabel"):
         y, views = (random.random(signal.shape) < expit(signal - 0.5)).astype(int), [expit(v - 0.5) for v in views]
     elif kind in ("multiclass", "lists"):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from data import Data, frames, left_out, make, write
 from scipy.special import expit, logit
 
 import blender
-from data import Data, frames, left_out, make, write
 
 METRICS = {"binary": "logloss", "multiclass": "logloss", "regression": "rmse"}
 RANDOM = np.random.default_rng(0)
@@ -16,7 +16,7 @@ def flipped(values):
 # Each takes the OOF, the test predictions and the labels in their shape.
 SPOILERS = {
     "the target": lambda oof, test, y: (y, test),
-    "a fifth of the label": lambda oof, test, y: (0.6 * oof + 0.4 * y, test),
+    "part of the label": lambda oof, test, y: (0.6 * oof + 0.4 * y, test),
     "shuffled OOF": lambda oof, test, y: (np.roll(oof, 7, axis=0), test),
     "inverted OOF": lambda oof, test, y: (flipped(oof), test),
     "shuffled test": lambda oof, test, y: (oof, np.roll(test, 7, axis=0)),
@@ -30,7 +30,7 @@ SPOILERS = {
 
 
 def spoiled(kind, way):
-    data = make(kind, rows=1500, models=5)
+    data = make(kind, rows=1500, models=5, noise=0.5)
     y = np.eye(4)[data.y] if kind == "multiclass" else data.y.astype(float)
     data.oof["cat"], data.test["cat"] = SPOILERS[way](data.oof["cat"], data.test["cat"], y)
     return data
@@ -185,4 +185,4 @@ def test_hard_test_labels_are_not_fed_to_a_blend_of_probabilities():
     data = make(rows=1000)
     data.test["cat"] = (data.test["cat"] > 0.5) * 1
     result = data.blend("logloss", method="stack")
-    assert [f.kind for f in result.findings] == ["labels"] and 0.005 < np.quantile(result.predictions, 0.2)
+    assert [f.kind for f in result.findings] == ["labels"] and np.quantile(result.predictions, 0.2) > 0.005

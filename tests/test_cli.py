@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
+from data import frames, make, write
 
 import blender
-from data import frames, make, write
 
 SAMPLE = "id,y\na,0.5\nb,0.5\nc,0.5\n"
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from data import make
 from scipy.special import expit, logit, softmax
 from sklearn import metrics as sk
 
 import blender
-from data import make
 
 
 def rare(rows=4000):

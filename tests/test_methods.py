@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+from data import Data, frames, make, submitted, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
@@ -16,7 +17,6 @@ import blender
 from blender import batches
 from blender.methods import METHODS
 from blender.metrics import METRICS
-from data import Data, frames, make, submitted, write
 
 TASKS = {
     "binary": ("binary", "f1"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from data import make
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -7,7 +8,6 @@ from sklearn import metrics as sk
 
 import blender
 from blender.metrics import METRICS, numbers
-from data import make
 
 
 def weighted_pearson(y, p, sample_weight):

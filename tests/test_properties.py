@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from data import frames, make, submitted, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blender
-from data import frames, make, submitted, write
 
 CLASSES = ["0", "1", "2", "3"]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from data import frames, left_out, make, submitted, write
 
 import blender
 from blender.reading import limits, walk
-from data import frames, left_out, make, submitted, write
 
 DATA = make(rows=120)
 MODELS = list(DATA.oof)
@@ -110,6 +110,7 @@ LAYOUTS = {
             columns={"target": "oof_prob"}
         )
     ),
+    "no id, in fold order, with the truth": changed(lambda frame: frame[["target"]].assign(y_true=DATA.y).iloc[ROWS]),
     "no id": changed(lambda frame: frame[["target"]]),
     "saved index": changed(lambda frame: frame[["target"]].iloc[ROWS].to_csv()),
     "saved index and id": changed(lambda frame: frame.iloc[ROWS].reset_index(drop=True).to_csv()),
@@ -219,14 +220,11 @@ REFUSALS = {
         tidy() | {"oof/cat.csv": tidy()["oof/cat.csv"], "submissions/sub_cat.csv": tidy()["submissions/knn.csv"]},
         "could pair with",
     ),
-    "other row order, without ids": (
-        changed(lambda f: f[["target"]].assign(y_true=DATA.y).iloc[ROWS]),
-        "not in the order of",
-    ),
+    "other row order, without ids": (tidy() | {"oof/knn.csv": pd.DataFrame({"y_true": DATA.y, "pred": DATA.oof["knn"]}).iloc[ROWS]}, "knn.csv: .*not in the order of"),
     "other row count, without ids": (changed(lambda f: f[["target"]][2:]), "118 rows and no ids, but .* has 120"),
     "no target": (tidy() | {"train.csv": ANCHORS["train.csv"].rename(columns={"target": "a"}).assign(b=1)}, "--target"),
     "two samples": (tidy() | {"x/sample_submission.csv": "key,y\na,1\n"}, "--sample"),
-    "nothing": ({"notes.csv": "a,b,c\nx,y,z\n"}, "No predictions were found"),
+    "nothing": ({"features.csv": "a,b,c\nx,1.5,z\n"}, "No predictions were found"),
 }
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from data import frames, make, write
 
 import blender
 from blender.report.analysis import analyse
-from data import frames, make, write
 
 
 class Page(HTMLParser):

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from data import frames, make, write
 
 import blender
 from blender.writing import recipe
-from data import frames, make, write
 
 FIXTURES = Path(__file__).parent / "recipes"
 MEAN = ["--metric", "auc", "--method", "mean"]

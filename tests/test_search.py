@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pytest
+from data import make
 from sklearn.metrics import roc_auc_score
 
 import blender
-from data import make
 
 POSTGRES = os.environ.get("BLENDER_TEST_POSTGRES")  # a URL, such as postgresql+psycopg://user@127.0.0.1/database
 WORKER = """

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from data import make
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
@@ -10,7 +11,6 @@ from blender.solvers import forest, losses, newton
 from blender.solvers.objective import Objective
 from blender.solvers.smooth_auc import SmoothAuc
 from blender.spaces import PLAIN, Space
-from data import make
 
 LOSSES = [
     ("regression", PLAIN, losses.Squared()),
@@ -66,6 +66,7 @@ def test_the_simplex_step_meets_the_optimality_conditions(seed, size):
     slope = gradient + hessian @ (weights - start)
     assert weights.min() >= 0 and weights.sum() == pytest.approx(1)
     assert slope[weights > 1e-9] == pytest.approx(slope.min(), abs=1e-6)
+    assert newton.simplex(hessian, slope, weights) == pytest.approx(weights, abs=1e-6)  # and stays there
 
 
 def test_a_forest_of_plain_arrays_learns_a_step():

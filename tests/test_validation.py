@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from data import frames, make, write
 from sklearn import metrics as sk
 from sklearn import model_selection as selection
 
 import blender
 from blender.validation import make_plans
-from data import frames, make, write
 
 ROWS = 300
 GROUPS = np.arange(ROWS) // 7

@@ -30,15 +30,17 @@ def residuals(sample: Sample) -> list[Finding]:
     precision = np.linalg.inv(correlation + 1e-9 * np.eye(models + 1))
     supplied = precision[-1, :-1] ** 2 / (np.diag(precision)[:-1] * precision[-1, -1])
     exact = precision[-1, -1] > 1e6 and np.abs(correlation[-1, :-1]).max() < 0.9995
+    levels = np.abs(sample.oof.mean(axis=2)).mean(axis=1)  # each model's distance from the labels' mean
+    on_level = (
+        not sample.task.probabilities and np.abs(sample.level).mean() > 0.5 and np.sort(levels)[(models - 1) // 2] < 0.2
+    )
     odd = []
     for place in np.flatnonzero(supplied > 0.3):
         centred = np.abs(sample.oof[place].mean(axis=1) + sample.level[:, 0]).mean() / (
             sample.oof[place].std() + 1e-300
         )
         unlike = np.median(np.abs(np.delete(correlation[place, :-1], place))) < 0.5
-        if unlike and (
-            exact or (centred < 0.2 and np.abs(sample.level).mean() > 0.5 and not sample.task.probabilities)
-        ):
+        if unlike and (exact or (centred < 0.2 and on_level)):
             odd.append((centred, place))
     symptom = "is a residual: with the other models it gives the labels away"
     return [unsound("leak", sample.models[min(odd)[1]], symptom, "Pass predictions only.")] if odd else []
@@ -100,9 +102,10 @@ def in_sample(sample: Sample) -> list[Finding]:
         test = covariance(sample.test[theirs]) if test is None else test
         # Allow for chance, and for test rows that vary less than the training rows under every model.
         calmer = np.clip(np.median(np.diag(test)[worse] / (np.diag(oof)[worse] + 1e-300)), 1e-9, 1)
-        on_test = departure[:-1] @ test @ departure[:-1] * (1 + 4 * (2 / sample.test_rows) ** 0.5) / calmer
+        chance = 1 + 4 * (2 / sample.test_rows) ** 0.5
+        on_test = departure[:-1] @ test @ departure[:-1] * chance / calmer
         scale = oof[suspect, -1] / oof[suspect, suspect]  # so that a model shrunk toward the mean is judged fairly
-        overclaims = shared > 1.8 * scale * on_test and explained > 0.25 and on_oof > 1.3 * on_test
+        overclaims = shared > 1.8 * scale * on_test and explained > 0.25 and on_oof > 1.2 * on_test / chance
         if overclaims or explained * on_oof > 1.2 * on_test:
             symptom = "leans toward the labels on OOF rows in a way that it cannot on test rows, so it has seen them"
             findings.append(unsound("leak", sample.models[ours[suspect]], symptom, REMEDY))

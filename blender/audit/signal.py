@@ -102,7 +102,7 @@ def of_lists(library: Library) -> list[Finding]:
                 )
             elif (
                 hit - luck < CHANCE * error
-                and np.median(right - chance) > 4 * CLEAR * error
+                and np.median(right - chance) > 2 * CLEAR * error
                 and luck > 0.5 * np.median(chance)
                 and _varies(model.oof.values)
             ):  # type: ignore[union-attr]

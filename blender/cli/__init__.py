@@ -11,8 +11,8 @@ import click
 
 from blender import __version__
 from blender.cli import flags
-from blender.text import harmless
 from blender.errors import BlendError
+from blender.text import harmless
 
 if TYPE_CHECKING:
     from blender.result import Result

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from blender.text import harmless, headline, number
 from blender.errors import some
+from blender.text import harmless, headline, number
 from blender.writing import runs as folders
 
 if TYPE_CHECKING:

@@ -57,8 +57,8 @@ def search(problem: Problem, blocks: Blocks) -> Fit:
         def finished() -> list[optuna.trial.FrozenTrial]:
             return study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
 
-        for start in space.starts if not study.get_trials(deepcopy=False) else ():
-            study.enqueue_trial(space.unmoved(start), skip_if_exists=True)
+        for parameters in () if study.get_trials(deepcopy=False) else space.first_trials():
+            study.enqueue_trial(parameters, skip_if_exists=True)
         # Workers that share a study must not propose the same trials; a lone search repeats under its seed.
         study.sampler = TPESampler(seed=options.seed + len(study.get_trials(deepcopy=False)), multivariate=True)
         try:
@@ -106,9 +106,11 @@ class _SearchSpace:
             spaces.append(Space("log1p"))
         self.ways = {space.name: Average(self.starts["mean"], space) for space in spaces}
 
-    def unmoved(self, start: str) -> dict[str, Any]:
-        moves = {f"move {member}": 0.0 for member in self.searched}
-        return {"start": start, "averaging": next(iter(self.ways)), "reach": REACH, **moves}
+    def first_trials(self) -> list[dict[str, Any]]:
+        """Each start as it is, then the solver's weights under each other way of averaging."""
+        (usual, *others), moves = self.ways, {f"move {member}": 0.0 for member in self.searched}
+        pairs = [(start, usual) for start in self.starts] + [("solver", way) for way in others]
+        return [{"start": start, "averaging": way, "reach": REACH, **moves} for start, way in pairs]
 
     def blend(self, trial: optuna.trial.BaseTrial) -> Blend:
         shares = self.starts[trial.suggest_categorical("start", list(self.starts))].copy()

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blender.batches import Batch, Rows
-from blender.library import Array, thinned
 from blender.calibration import Scaling, scaling
+from blender.library import Array, thinned
 from blender.methods.averages import Average
-from blender.methods.objectives import averaging_objective
 from blender.methods.linear import Linear, distances
+from blender.methods.objectives import averaging_objective
 from blender.problem import Problem
 from blender.solvers import forest, newton, ridge
 from blender.solvers.forest import Forest

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from blender.errors import BlendError, count, some
-from blender.library import NO_ITEM, Array, Finding, Library, Model, Side, Task, thinned
+from blender.library import NO_ITEM, Array, Finding, Form, Library, Model, Side, Task, thinned
 from blender.metrics import Metric, numbers, suited, suits
 from blender.options import Options
 from blender.reading import cells, coverage, extras, scales, values
@@ -35,7 +35,7 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
         raise BlendError(f"--metric {metric.name} does not suit these predictions of {what}. These do: {suited(task)}.")
     task, models, labels = interpret(found, task)
     hard = all(side.hard for model in models for side in model.sides)
-    form = submission_form(found, task, metric, options.method, hard)
+    form = submission_form(found, task, metric, options.method, hard) if needs_test else Form(task.targets)
     library = Library(task, models, form, test_ids=found.test_ids, findings=found.findings, notes=found.notes)
     library.skipped, library.inputs = found.skipped, list(dict.fromkeys(found.inputs))
     library.label_values, library.id_values = label_values(found, task), found.id_values
@@ -172,7 +172,7 @@ def _agreed_folds(library: Library, columns: dict[str, pa.Array]) -> Array | Non
     """The OOF files' folds, if they all make the same partition, whatever they number its parts."""
     complete = {file: column for file, column in columns.items() if not cells.absent(column).any()}
     folds = dict(zip(complete, cells.encode(list(complete.values()))[1], strict=True)) if complete else {}
-    folds = {file: codes for file, codes in folds.items() if 0 < np.ptp(codes) and codes.max() < 2 * MOST_FOLDS}
+    folds = {file: codes for file, codes in folds.items() if np.ptp(codes) > 0 and codes.max() < 2 * MOST_FOLDS}
     if not folds:
         return None
     (first_file, first), *others = folds.items()

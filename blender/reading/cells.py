@@ -29,7 +29,7 @@ def is_whole(column: Column) -> bool:
     """Text and whole numbers may be labels; fractions are not."""
     if not is_numeric(column) or column.dtype.kind != "f":
         return True
-    return not any((np.abs(part - np.round(part)) > 0).any() for part in (column[:64], column))
+    return not any((part > np.floor(part)).any() for part in (column[:64], column))
 
 
 def from_arrow(array: Any) -> Column:
@@ -190,3 +190,8 @@ def both_truths(name: str) -> tuple[str, str]:
     style = str.upper if name.isupper() else str.capitalize if name[0].isupper() else str.lower
     ending = ".0" * name.endswith(".0")
     return style(FALSE[place]) + ending, style(TRUE[place]) + ending
+
+
+def merged(names: list[str]) -> list[str]:
+    """One spelling for names that differ only in letter case."""
+    return list({label_key(name): name for name in reversed(names)}.values())[::-1]

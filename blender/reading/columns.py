@@ -207,10 +207,14 @@ def outputs_of(titles: tuple[str, ...], outputs: tuple[str, ...]) -> tuple[int, 
 
 def class_columns(table: Table, ids: list[int]) -> tuple[str, ...]:
     """The classes that a table's probabilities are for, where there are no labels to say: prob_a, prob_b give a, b."""
-    fractions = [c for c in range(len(table.names)) if c not in ids and table.look(c) == "fraction"]
-    if not 1 < len(fractions) <= 5_000 or not sums_to_one(np.stack([table.head_numbers(c) for c in fractions])):
+    numeric = [c for c in table.others(ids) if table.look(c) in ("fraction", "whole")]
+    fractions = [c for c in numeric if table.look(c) == "fraction"]
+    summing = (
+        c for c in (numeric, fractions) if 1 < len(c) <= 5_000 and sums_to_one(np.stack([*map(table.head_numbers, c)]))
+    )
+    if not fractions or not (chosen := next(summing, None)):
         return ()
-    titles = [table.names[column] for column in fractions]
+    titles = [table.names[column] for column in chosen]
     prefix = re.sub(r"[^\W_]*$", "", os.path.commonprefix(titles))
     classes = cells.encode([cells.text(pa.array([title[len(prefix) :] for title in titles]))])[0]
     return tuple(sorted(classes, key=lambda name: cells.truth_value(name) == 1) if len(classes) == 2 else classes)

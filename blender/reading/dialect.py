@@ -93,14 +93,18 @@ def _is_header(first: list[str], rows: list[list[str]]) -> bool:
     numeric = [2 * sum(map(is_number, column)) > len(column) for column in columns]
     if any(is_numeric and not is_number(name) for name, is_numeric in zip(first, numeric, strict=True)):
         return True
+    if any(names.is_id(name) and not re.search(r"\d", name) for name in first):
+        return True
     if any(map(is_fraction, first)):
         return False
+    if len(first) > 3 and first[1:] == [str(number) for number in range(len(first) - 1)] and not is_number(first[0]):
+        return True
     if any(numeric):
         # Whole numbers are names (0,1,2) where they differ from each other and stand above nothing but fractions.
         over_fractions = [all(map(is_fraction, column)) for column in columns]
         others = [name for name, over in zip(first, over_fractions, strict=True) if not over]
         named = all(name.isdecimal() for name in set(first) - set(others)) and len(set(first)) == len(first)
-        return named and any(over_fractions) and all(name == "" or names.is_id(name) for name in others)
+        return named and any(over_fractions) and not any(others)
     # All text: a header's words do not come again in the column below it.
     below = ({word for row in rows for word in row[c].split()} for c in range(len(first)))
     return not any(set(name.split()) & found for name, found in zip(first, below, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 from blender.errors import BlendError
 from blender.library import NO_ITEM, Array, Encoding
 from blender.options import Options, flag
-from blender.reading import cells
+from blender.reading import cells, dates
 from blender.reading.cells import Column
 from blender.reading.found import Found, Raw
 from blender.reading.objects import frame_columns, to_column
@@ -84,20 +84,8 @@ def codes_from(raw: Raw, option: str) -> Array:
 
 
 def _moments(column: Any, place: str) -> Array:
-    """Dates in any one spelling. If both day-first and month-first fit, and order the rows differently, stop."""
-    import warnings
-
-    import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
-
     labels, (codes,) = cells.encode([column])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        guesses = {guess_datetime_format(labels[0], dayfirst) for dayfirst in (False, not labels[0][:4].isdecimal())}
-    readings = [
-        pd.to_datetime(labels, format=form, errors="coerce", utc=True) for form in [*filter(None, guesses), "ISO8601"]
-    ]
-    orders = [np.unique(reading.to_numpy(), return_inverse=True)[1] for reading in readings if not reading.hasnans]
+    orders = [np.unique(reading, return_inverse=True)[1] for reading in dates.readings(labels)]
     if not orders or any((order != orders[0]).any() for order in orders):
         cause = "could have the day or the month first" if orders else "are not numbers, or dates in one spelling"
         raise BlendError(f"{place}: times such as {labels[0]!r} {cause}. Write them as 2024-12-31.")

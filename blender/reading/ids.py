@@ -14,50 +14,53 @@ import pyarrow.compute as pc
 
 from blender.batches import Memo
 from blender.library import Array
-from blender.reading import cells, names
+from blender.reading import cells, dates, names
 from blender.reading.tables import Table
 
 JOINER = "\x1f"
 MOSTLY = 0.9
+RESERVED = names.PREDICTION_WORDS | names.OOF_WORDS | names.TRUTH_WORDS | names.LABEL_WORDS | names.FOLD_WORDS
 
 
 def id_columns(table: Table, known: Sequence[str], values: Sequence[str] = ()) -> list[int]:
-    """The columns named `known`; else a unique column named like an id; else the first unique one that may be one.
+    """The columns named `known`; else a unique column named like an id; else a unique first one that may be an id.
 
     `values` names columns that are certainly not ids.
     """
-    found = [table.find(name) for name in known]
-    if found and None not in found:
-        return [column for column in found if column is not None]
+    if found := table.find_all(known):
+        return found
     if len(table.names) == 1:
         return []
     taken = {table.find(name) for name in values}
     columns = [c for c, name in enumerate(table.names) if c not in taken and not names.is_row_number(name)]
     if len(known) > 1 and not table.header:
-        return columns[: len(known)]
+        return columns[: len(known)] if not table.is_array else []
     named = [c for c in columns if names.is_id(table.names[c]) and _unique(table, c)]
-    reserved = names.PREDICTION_WORDS | names.OOF_WORDS | names.TRUTH_WORDS | names.LABEL_WORDS | names.FOLD_WORDS
-    edges = [c for c in columns[:1] + columns[-1:] * (len(columns) == 2) if not names.has(table.names[c], reserved)]
-    unnamed = [c for c in edges if len(columns) > 1 and table.look(c) in ("whole", "text") and _unique(table, c)]
-    if table.names[0] and not table.header and not table.file.path.name.lower().endswith((".csv", ".tsv", ".gz")):
-        unnamed = [c for c in unnamed if table.look(len(table.names) - 1) == "fraction"]
+    edges = columns[: 2 if len(columns) == 2 else 1] if len(columns) > 1 or taken - {None} else []
+    plain = [c for c in edges if not names.has(table.names[c], RESERVED) and table.look(c) in ("whole", "text")]
+    if table.is_array:  # its whole numbers are ids only beside fractions
+        plain = [
+            c
+            for c in plain
+            if table.look(len(table.names) - 1) == "fraction" and not set(table.head[c]) <= {"0.0", "1.0"}
+        ]
     # A saved index that is no row number is an id that lost its name.
     index = [c for c, name in enumerate(table.names) if names.is_row_number(name) and table.look(c) == "text"]
-    return (named or unnamed or index)[:1]
+    return (named or [c for c in plain if _unique(table, c)] or index)[:1]
 
 
 def widened(table: Table, ids: list[int]) -> list[int]:
     """The id of a file that sets the rows, judged on all of them: further columns join it until rows are distinct."""
     plain = [c for c, name in enumerate(table.names) if table.look(c) != "fraction" and not names.is_row_number(name)]
     spare = [column for column in plain if column not in ids][:3]
-    if len(ids) == 1 and len(table.names) <= 2:
+    if len(table.names) <= 2 or not spare or table.is_array:
         return ids
-    for extra in range(not ids, len(spare) + 1):
+    for extra in range(0 if ids else 2, len(spare) + 1):
         chosen = sorted(ids + spare[:extra])
         if len(chosen) < len(table.names):
             keys = joined(table.load(chosen, []))
             if len(pc.unique(keys)) >= (len(keys) if extra else MOSTLY * len(keys)):
-                return chosen if ids or extra > 1 else []
+                return chosen
     return ids
 
 
@@ -67,13 +70,21 @@ def _unique(table: Table, column: int) -> bool:
 
 
 def joined(columns: Sequence[Any]) -> Any:
-    """One key for each row. An id that went through a float column on its way, 7.0 for 7, is the same id."""
-    keys = [cells.plain_names(c) if len(c) and c[0].as_py().endswith(".0") and _all_float(c) else c for c in columns]
+    """One key for each row."""
+    keys = [_respelled(column) if len(column) else column for column in columns]
     return keys[0] if len(keys) == 1 else pc.binary_join_element_wise(*keys, JOINER)
 
 
-def _all_float(column: Any) -> bool:
-    return bool(pc.all(pc.ends_with(column, ".0")).as_py())
+def split(keys: Any, parts: int) -> list[Any]:
+    return [keys] if parts == 1 else [pc.list_element(pc.split_pattern(keys, JOINER), part) for part in range(parts)]
+
+
+def _respelled(column: Any) -> Any:
+    """Ids are text, but programs rewrite whole columns on the way: 7 as 7.0, and dates in their own style."""
+    first = column[0].as_py()
+    if first.endswith(".0") and pc.all(pc.ends_with(column, ".0")).as_py():
+        return cells.plain_names(column)
+    return dates.in_iso(column) if dates.is_respelled(first) else column
 
 
 @dataclass(eq=False)

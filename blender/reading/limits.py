@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 from blender.errors import BlendError
-from blender.reading.tables import Table
 
 MOST_MODELS = 2_000
 MOST_ITEMS = 2_000  # in one list
 UNCHECKED_BYTES = 200_000_000
-
-
-def check_files(tables: list[tuple[Table, int]]) -> None:
-    """Each table with the number of columns that would be loaded from it."""
-    check_memory(2 * sum(8 * columns * table.estimated_rows for table, columns in tables))
 
 
 def check_models(models: int) -> None:

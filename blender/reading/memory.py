@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,16 +13,18 @@ import pyarrow as pa
 from blender.errors import BlendError, some
 from blender.library import Form
 from blender.options import Options
-from blender.reading import anchors, cells, columns, names, pieces
-from blender.reading.anchors import Template
+from blender.reading import cells, columns, names
 from blender.reading.cells import Column
 from blender.reading.columns import Shape
 from blender.reading.extras import column_options, given_extras, given_features
 from blender.reading.found import Found, Raw
 from blender.reading.ids import IdPool
+from blender.reading.labels import shape_of
 from blender.reading.objects import frame_columns, is_frame, to_column
-from blender.reading.pieces import RowSet, Sheet
-from blender.reading.tables import Table, about, in_memory, open_table
+from blender.reading.rows import RowSet, as_oof, as_test
+from blender.reading.sheets import Sheet, averaged
+from blender.reading.tables import about, in_memory
+from blender.reading.template import Template, given_sample
 from blender.reading.walk import File
 
 FILE_OPTIONS = {"train", "oof", "test", "exclude", "models"}
@@ -44,11 +45,6 @@ class Given:
         return len(next(iter(self.columns.values())))
 
 
-def frame_table(frame: Any) -> Table:
-    with about("sample="):
-        return in_memory(File(Path("sample="), Path()), frame_columns(frame))
-
-
 def read_memory(
     oof: Any, test: Any, y: Any, options: Options, numbers: bool, lists: bool, shape: Shape | None = None
 ) -> Found:
@@ -64,9 +60,7 @@ def read_memory(
         raise BlendError("There are no models. Give oof= and test= as dicts from a model's name to its predictions.")
     sample = None
     if options.sample is not None:
-        is_path = isinstance(options.sample, str | os.PathLike)
-        table = open_table(os.fspath(options.sample), "sample=") if is_path else frame_table(options.sample)
-        sample = Template.of(table, options.id, options.target)
+        sample = Template.of(given_sample(options.sample), options.id, options.target)
         found.form = sample.form
     first = next(iter((tests or oofs).values()))
     headers = sample.titles(sample.values) if sample else tuple(first.columns) if len(first.columns) > 1 else ()
@@ -75,7 +69,7 @@ def read_memory(
         lists = table.look(0) == "array" or Template(table, [], list(range(len(table.names)))).holds_lists()
 
     if y is None:
-        found.shape = shape or anchors.shape_of((), [], headers or tuple(options.target), numbers, lists)
+        found.shape = shape or shape_of((), [], headers or tuple(options.target), numbers, lists)
         if not (shape or numbers or (sample and len(headers) > 1)) and len(first.columns) > 1:
             if classes := columns.class_columns(in_memory(File(Path(), Path()), first.columns), []):
                 found.shape = Shape(headers if sample else tuple(options.target), classes, True, lists)
@@ -94,9 +88,7 @@ def read_memory(
         ).dtype
         found.text_labels = all(getattr(column, "type", None) == pa.string() for column in labels.columns.values())
         found.labels = Raw(list(labels.columns.values()), "y")
-        found.shape = anchors.shape_of(
-            targets, found.labels.columns, headers if sample or first.named else (), numbers, lists
-        )
+        found.shape = shape_of(targets, found.labels.columns, headers if sample or first.named else (), numbers, lists)
         if found.shape.of_classes and not first.named:
             found.shape = _with_unseen_classes(found.shape, len(first.columns))
         _place_oofs(oofs, labels, found, pool)
@@ -116,7 +108,7 @@ def _with_unseen_classes(shape: Shape, width: int) -> Shape:
     numbered = [str(number) for number in range(width)]
     return (
         replace(shape, outputs=tuple(numbered))
-        if 2 < len(shape.outputs) and set(shape.outputs) < set(numbered)
+        if len(shape.outputs) > 2 and set(shape.outputs) < set(numbered)
         else shape
     )
 
@@ -165,7 +157,7 @@ def _sheet(given: Given, shape: Shape, pool: IdPool, seen: dict[int, Any]) -> Sh
         groups = columns.layout(table, [], shape).groups
         if len(groups) != 1:
             raise BlendError(f"its columns ({some(given.columns)}) are not one model's. Give each model its own entry.")
-        values = [pieces.averaged([values[c] for c in folds]) for folds in zip(*groups[0].parts, strict=True)]
+        values = [averaged([values[c] for c in folds]) for folds in zip(*groups[0].parts, strict=True)]
     if given.ids and id(given.ids) not in seen:  # the columns of one wide frame share their ids
         seen[id(given.ids)] = pool.add([cells.text(column).fill_null("") for column in given.ids.values()])
     return Sheet(None, given.rows, seen.get(id(given.ids)), tuple(given.ids), models={"": values})  # type: ignore[arg-type]
@@ -190,7 +182,7 @@ def _place_oofs(oofs: dict[str, Given], labels: Given, found: Found, pool: IdPoo
                 raise BlendError(
                     f"it has {sheet.rows:,} rows and y has {train.rows:,}, and no ids match them up. Give a row for each label."
                 )
-            raw.columns = pieces.as_oof(sheet, places, train, None).models[""]
+            raw.columns = as_oof(sheet, places, train, None).models[""]
             found.oof[name] = raw
 
 
@@ -226,6 +218,7 @@ def _place_tests(tests: dict[str, Given], sample: Template | None, found: Found,
     keyed = next((given for given in tests.values() if given.ids), next(iter(tests.values())))
     if sample:
         rows, found.test_ids, found.sample = sample.load(pool)
+        found.id_values = sample.id_values()
     else:
         rows = RowSet(keyed.place, keyed.rows, _sheet(replace(keyed, named=False), found.shape, pool, seen).ids)
         found.test_ids = {name: cells.text(column).fill_null("") for name, column in keyed.ids.items()}
@@ -239,5 +232,5 @@ def _place_tests(tests: dict[str, Given], sample: Template | None, found: Found,
             sheet = _sheet(given, found.shape, pool, seen)
             if sample and not rows.share(sheet) and list(given.ids) == ["id"] and given.indexed:
                 sheet.ids = None  # an index left over from slicing
-            raw.columns = pieces.as_test(sheet, rows).models[""]
+            raw.columns = as_test(sheet, rows).models[""]
             found.test[name] = raw

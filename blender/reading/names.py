@@ -97,13 +97,21 @@ def without_fold(name: str) -> str | None:
 
 def role(stem: str, folders: Sequence[str]) -> Role | None:
     """Test words win over OOF words (x_oof_test, submission_oof0.67), and the file's name over its folders'."""
-    telling = [folder for folder in reversed(folders) if _is_role(folder) or has(folder, OOF_WORDS)]
-    for name in [stem, *telling]:
+    for name in [stem, *filter(is_telling, reversed(folders))]:
         if has(name, TEST_WORDS):
             return "test"
         if has(name, OOF_WORDS | TRAIN_WORDS):
             return "oof"
     return None
+
+
+def is_telling(folder: str) -> bool:
+    """A folder's name counts if it is all role words, or ends in oof; test_run and oof_experiments say nothing."""
+    return _is_role(folder) or words(folder)[-1:] in (["oof"], ["oofs"])
+
+
+def is_test_features(stem: str) -> bool:
+    return has(stem, {"test"}) and only(stem, {"test", "set", "data", "x"} | DATA_WORDS)
 
 
 def says_prediction(name: str) -> bool:
@@ -151,7 +159,7 @@ def is_truth(column: str) -> bool:
 def without_truth(column: str) -> str:
     """The target's name within true_author or price_true."""
     name = re.sub(rf"(?i)(^|_)({'|'.join(TRUTH_WORDS)})(_|$)", "_", column).strip("_")
-    return "target" if name in ("", "y") or name.isdecimal() and name == "0" else name
+    return "target" if name in ("", "y") or (name.isdecimal() and name == "0") else name
 
 
 def is_fold(column: str) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from blender.library import thinned
 from blender.options import ModelFiles
 from blender.reading import cells, names, walk
 from blender.reading.found import Found, Raw
-from blender.reading.pieces import Sheet, averaged
+from blender.reading.sheets import Sheet, averaged
 from blender.spaces import ranks
 
 MOST_EXTRA_WORDS = 2
@@ -117,6 +118,10 @@ def pair(oofs: list[Piece], tests: list[Piece], found: Found) -> None:
         pairs.append((oof, test))
         oofs.remove(oof)
         tests.remove(test)
+        for rival in rivals:
+            if rival is not test and (rival.hard > test.hard or _same_run(rival, test)):
+                tests.remove(rival)
+                found.skipped[rival.raw.place] = f"another form of {test.raw.place}"
         if loosely:
             found.notes.append(f"Paired loosely: {oof.raw.place} with {test.raw.place}")
 
@@ -189,17 +194,23 @@ def _near(oof: Piece, test: Piece, everything: list[Piece]) -> bool:
 
 
 def _partner(piece: Piece, rivals: list[Piece], found: Found) -> Piece:
-    """Of several candidates: scores before labels; then any, if they are one run; then the one of the same format."""
-    rivals = [rival for rival in rivals if not rival.hard] or rivals
-    suffix = os.path.splitext(piece.raw.files[0])[1]
-    alike = [rival for rival in rivals if rival.raw.files[0].endswith(suffix)]
-    if not all(_same_run(rivals[0], rival) for rival in rivals[1:]) and len(alike) != 1:
+    """Of several candidates: scores before labels, 'oof' before 'train', and the piece's own format and folder."""
+    path = PurePosixPath(piece.raw.files[0])
+    preferences: list[Callable[[Piece], bool]] = [
+        lambda rival: not rival.hard,
+        lambda rival: names.has(rival.stem, names.OOF_WORDS),
+        lambda rival: rival.raw.files[0].endswith(path.suffix),
+        lambda rival: PurePosixPath(rival.raw.files[0]).parent == path.parent,
+    ]
+    for preferred in preferences:
+        rivals = [rival for rival in rivals if preferred(rival)] or rivals
+    if not all(_same_run(rivals[0], rival) for rival in rivals[1:]):
         found.refuse(
             piece.raw.place,
             f"it could pair with {some(rival.raw.place for rival in rivals)}, which differ. "
             "Leave out the wrong ones with --exclude, or list the model's files in blend.toml.",
         )
-    return (alike or rivals)[0]
+    return rivals[0]
 
 
 def _same_run(first: Piece, second: Piece) -> bool:

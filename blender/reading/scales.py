@@ -242,7 +242,7 @@ class _Judge:
         rows, profile = model.test.values.shape[1], _profile(model.test.values)
         reference = converted(raw_oof, model.oof.scale)
         if not np.ptp(reference) or (rows >= FEWEST_ROWS and not np.ptp(profile)):
-            return
+            return None
         usual = min((model.oof.scale, ""), key=lambda scale: _distance(converted(profile, scale), reference, rows))
         now = converted(profile, usual)
         span = np.ptp(reference)

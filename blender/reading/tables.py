@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import bz2
-import csv
 import gzip
 import io
 import lzma
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from blender.errors import BlendError
+from blender.errors import BlendError, unknown
 from blender.library import Array
 from blender.reading import cells, dialect, names
 from blender.reading.cells import Column
@@ -32,7 +30,6 @@ Look = Literal["fraction", "whole", "text", "array", "empty"]
 HEAD_BYTES = 4_000_000
 MOST_UNPACKED_BYTES = 4 << 30
 MOST_COLUMNS = 20_000
-DAMAGE = (OSError, EOFError, ValueError, KeyError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class NotATable(BlendError):
@@ -71,6 +68,23 @@ class Table:
             return self.names.index(name)
         return next((c for c, own in enumerate(self.names) if names.same(own) == names.same(name)), None)
 
+    def find_all(self, titles: Sequence[str]) -> list[int]:
+        """Empty unless it has every one."""
+        found = [column for title in titles if (column := self.find(title)) is not None]
+        return found if len(found) == len(titles) else []
+
+    def others(self, ids: Sequence[int]) -> list[int]:
+        """The columns that are neither ids, row numbers nor folds."""
+        plain = (c for c, name in enumerate(self.names) if not (names.is_row_number(name) or names.is_fold(name)))
+        return [column for column in plain if column not in ids]
+
+    def lacks(self, option: str, title: str) -> BlendError:
+        return BlendError(f"{option}: {self} lacks this column. {unknown('column', title, self.names)}")
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self, _InMemory) and not self.header
+
     def look(self, column: int) -> Look:
         if column not in self._looks:
             found = [cell for cell in self.head[column] if cell.casefold() not in cells.MISSING]
@@ -95,11 +109,11 @@ class Table:
 def reading() -> Iterator[None]:
     try:
         yield
-    except BlendError:
+    except (BlendError, MemoryError):
         raise
     except UnicodeDecodeError:
         raise BlendError("it is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    except (*DAMAGE, pa.ArrowException, NotImplementedError, RuntimeError) as error:
+    except Exception as error:  # each parser has its own family of errors for damaged bytes
         cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
         remedy = "Save it as CSV in UTF-8." if "UTF8" in cause else "Mend it, or save it again."
         raise BlendError(f"it cannot be read ({cause}). {remedy}") from None

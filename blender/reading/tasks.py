@@ -112,7 +112,7 @@ def _from_predictions(found: Found, raws: list[Raw], answer: str | None, method:
         return Task("binary", targets, ("0", "1"))
     sample = [_glance(column) for column in found.sample if len(column) and not columns.has_fractions(column)]
     hard = [column for raw in raws if raw not in soft for column in raw.columns]
-    classes = tuple(_merged(cells.encode(hard)[0])) if hard else ()
+    classes = tuple(cells.merged(cells.encode(hard)[0])) if hard else ()
     if all(cells.truth_value(name) is not None for name in classes) and not _beyond_probabilities(soft, answer):
         if len(classes) < 2:  # the sample may know the other's name
             named = [
@@ -145,8 +145,3 @@ def _beyond_probabilities(soft: list[Raw], answer: str | None) -> bool:
     """Estimates of a grade, as against probabilities or log-odds."""
     medians = [np.nanmedian(_glance(raw.columns[0])) for raw in soft]
     return bool(soft) and answer == "label" and not any(map(_in_unit_range, soft)) and np.median(medians) > 1
-
-
-def _merged(names: list[str]) -> list[str]:
-    """One spelling for names that differ only in letter case."""
-    return list({cells.label_key(name): name for name in reversed(names)}.values())[::-1]

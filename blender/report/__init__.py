@@ -12,13 +12,13 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from blender.audit.likeness import correlations
-from blender.text import headline, number
 from blender.errors import BlendError
 from blender.library import Array
 from blender.report import plots
 from blender.report.analysis import Analysis, analyse
 from blender.report.plots import Plot
 from blender.result import Result
+from blender.text import headline, number
 from blender.writing import runs
 
 SHOWN_MODELS = 25

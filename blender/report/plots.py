@@ -15,10 +15,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from blender.text import harmless
 from blender.decisions import Cuts, Decision
 from blender.library import Array, Task, thinned
 from blender.metrics.scorer import Scorer
+from blender.text import harmless
 from blender.thresholds import threshold_curve
 
 BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#6b7280"

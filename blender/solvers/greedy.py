@@ -30,7 +30,7 @@ def on_quadratic(most_models: int, entry_gain: float, negative: bool) -> Step:
             stride = np.minimum(np.maximum(-slope / bend, -1.0 if negative else emptying), 1)
             gain = -stride * (slope + stride * bend / 2)
             bar = entry_gain if np.count_nonzero(weights) < most_models else np.inf
-            gain[(weights == 0) & (gain <= bar)] = 0
+            gain[((weights == 0) & (gain <= bar)) | (np.abs(weights - 1) < 1e-9)] = 0
             best = int(gain.argmax())
             if gain[best] <= entry_gain / 200:
                 break
@@ -49,11 +49,10 @@ def on_score(error: Callable[[Array], float], start: Array, most_models: int, ne
     for stride in STRIDES:
         for _ in range(ROUNDS_PER_STRIDE):
             room = np.count_nonzero(weights) < most_models
-            models = np.flatnonzero((weights != 0) | room)
-            moves = [(model, stride) for model in models if weights[model] != 1]
-            for model in models:
-                if weights[model] != 1 and (negative or weights[model] > 0):
-                    moves.append((model, -stride if negative else max(-stride, weights[model] / (weights[model] - 1))))
+            models = np.flatnonzero(((weights != 0) | room) & (np.abs(weights - 1) > 1e-9))
+            moves = [(model, stride) for model in models]
+            for model in models if negative else models[weights[models] > 0]:
+                moves.append((model, -stride if negative else max(-stride, weights[model] / (weights[model] - 1))))
             trials = [_toward(weights, *move) for move in moves]
             errors = [error(trial) for trial in trials]
             if not errors or min(errors) >= lowest - 1e-7 * abs(lowest):

@@ -40,8 +40,9 @@ def minimise(
     hessian = (objective.hessian(theta) if start_hessian is None else start_hessian) + np.diag(stiffness)
     for _ in range(MOST_STEPS):
         move = step(hessian, gradient, theta) - theta
-        if -move @ (gradient + hessian @ move / 2) <= tolerance * abs(value) / len(objective.rows):
-            return theta + move
+        promised = -move @ (gradient + hessian @ move / 2)
+        if promised <= tolerance * abs(value) / len(objective.rows):
+            return theta + move if promised > 0 else theta
         for _ in range(12):
             new_value, new_gradient = evaluate(theta + move)
             if new_value < value:
@@ -76,7 +77,7 @@ def simplex(hessian: Array, gradient: Array, theta: Array) -> Array:
     """On the simplex |Aw - b| is |(A - b1')w|, and a homogeneous problem's sum can be fixed afterwards by scaling."""
     matrix, target = _as_least_squares(hessian, gradient, theta)
     matrix = matrix - target[:, None]
-    size = np.linalg.norm(matrix @ theta) or 1.0
+    size = np.linalg.norm(matrix, axis=0).mean() or 1.0
     weights = _nnls(np.vstack([matrix / size, np.ones(len(theta))]), np.append(np.zeros(len(matrix)), 1))
     return weights / weights.sum()
 
