@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby, pairwise
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from blender.library import Array, Task
+from blender.library import Array, Task, take_rows
 from blender.runtime import each
 from blender.spaces import PLAIN, Space, ranks
 
@@ -54,11 +55,13 @@ class Source:
     def batch_rows(self) -> int:
         return int(np.clip(BATCH_CELLS // sum(len(member) for member in self.members), *BATCH_ROWS))
 
-    def whole(self, member: int, space: Space) -> Array:
-        values = self.members[member]
-        if space.name != "rank":
-            return values
-        return self.memo.get(member, lambda: np.stack([ranks(column) for column in values]))
+    def doubled_ranks(self, member: int) -> Array:
+        """2 rank - 1, which is a whole number even among ties, and so takes half the room."""
+
+        def of(column: Array) -> Array:
+            return np.rint(ranks(column) * (2 * len(column))).astype(np.uint32)
+
+        return self.memo.get(member, lambda: np.stack([*map(of, self.members[member])]))
 
     def rows(self, precision: type = np.float64) -> Rows:
         """All rows in their order, for one pass."""
@@ -91,18 +94,22 @@ class Batch:
     y: Array = field(default_factory=lambda: np.empty((0, 0)))
     weight: Array | None = None
     precision: type = np.float32
+    block: int = 0
     memo: Memo = field(default_factory=Memo)
 
     def __len__(self) -> int:
         return self.index.stop - self.index.start if isinstance(self.index, slice) else len(self.index)
 
     def pick(self, values: Array) -> Array:
-        if isinstance(self.index, slice):
-            return values[:, self.index]
-        return values.take(self.index, axis=1, mode="clip") if values.flags.c_contiguous else values[:, self.index]
+        return values[:, self.index] if isinstance(self.index, slice) else take_rows(values, self.index)
 
     def member(self, member: int, space: Space = PLAIN) -> Array:
-        return space.to(self.pick(self.source.whole(member, space)).astype(float, copy=False))
+        return space.to(self._values(member, space).astype(float, order="C", copy=False))
+
+    def _values(self, member: int, space: Space) -> Array:
+        if space.name == "rank":
+            return self.pick(self.source.doubled_ranks(member)) / (2 * len(self.source))
+        return self.pick(self.source.members[member])
 
     @cached_property
     def target(self) -> Array:
@@ -122,7 +129,7 @@ class Batch:
         # A large common offset would swamp the gaps in single precision, so it goes before the rounding.
         offset = self.member(0) if space.name == "plain" and not self.source.task.probabilities else None
         for member, row in enumerate(gaps):
-            values = self.pick(self.source.whole(member, space))
+            values = self._values(member, space)
             row[:] = values if offset is None else values - offset
         if space.name != "plain":
             for start in range(0, len(gaps), 8):  # a few members at a time stay in the cache
@@ -130,14 +137,6 @@ class Batch:
         centre = gaps.mean(axis=0)
         gaps -= centre
         return Design(centre.astype(float) if offset is None else centre + offset, gaps)
-
-    def thin(self, step: int) -> Batch:
-        """Every `step`-th row of a training batch."""
-        if step == 1:
-            return self
-        assert not isinstance(self.index, slice)
-        index, weight = self.index[::step], None if self.weight is None else self.weight[::step]
-        return self.memo.get(step, lambda: Batch(self.source, index.copy(), self.y[:, ::step], weight))
 
 
 @dataclass
@@ -162,7 +161,17 @@ class Rows:
         return np.concatenate(self.map(work, *beside), axis=-1)
 
     def thin(self, step: int) -> Rows:
-        return Rows([batch.thin(step) for batch in self.batches])
+        """Every `step`-th training row of each block, in full-sized batches that all fits share."""
+        if step == 1:
+            return self
+
+        def thinned(batches: list[Batch]) -> list[Batch]:
+            whole, first = Rows(batches), batches[0]
+            weight = None if whole.weight is None else whole.weight[::step]
+            return labelled(first.source, whole.index[::step], whole.y[:, ::step], weight, first.block)
+
+        blocks = [list(batches) for _, batches in groupby(self.batches, lambda batch: batch.block)]
+        return Rows([batch for own in blocks for batch in own[0].memo.get(step, partial(thinned, own))])
 
     @cached_property
     def index(self) -> Array:
@@ -178,10 +187,16 @@ class Rows:
         return np.concatenate(weights) if weights else None
 
 
-def labelled(source: Source, index: Array, y: Array, weight: Array | None) -> list[Batch]:
-    """The rows `index` of a source as training batches of even size."""
-    parts = np.array_split(index, -(-len(index) // source.batch_rows))
-    return [Batch(source, part, y.take(part, axis=1), None if weight is None else weight[part]) for part in parts]
+def labelled(source: Source, index: Array, y: Array, weight: Array | None, block: int = 0) -> list[Batch]:
+    """The rows `index` of a source, with their labels and weights, as training batches of even size."""
+    edges = np.linspace(0, len(index), -(-len(index) // source.batch_rows) + 1).astype(int)
+    spans = [slice(*pair) for pair in pairwise(edges)]
+    return [
+        Batch(
+            source, index[span].copy(), y[:, span].copy(), None if weight is None else weight[span].copy(), block=block
+        )
+        for span in spans
+    ]
 
 
 def rows_of(task: Task, members: Sequence[Array], y: Array, weight: Array | None) -> Rows:

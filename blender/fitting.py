@@ -9,7 +9,7 @@ import numpy as np
 from blender.batches import Batch, Rows, Source
 from blender.calibration import Calibration, calibrate
 from blender.decisions import Decision
-from blender.library import NO_ITEM, Array
+from blender.library import NO_ITEM, Array, take_rows
 from blender.methods import weights
 from blender.methods.averages import Average
 from blender.methods.base import Blend, Fit, Method
@@ -73,7 +73,7 @@ def fit_procedure(problem: Problem, method: Method, fixed: Array, blocks: Blocks
         members = method.select(problem, blocks, options.max_models or problem.members)
     if how := options.calibrate_models:
         rows = problem.rows(blocks)
-        columns = (problem.source.members[member].take(rows.index, axis=1) for member in members)
+        columns = (take_rows(problem.source.members[member], rows.index) for member in members)
         calibrations = [calibrate(how, problem.task, column, rows.y, rows.weight) for column in columns]
     if (source := prepared(problem.source, members, calibrations)) is not problem.source:
         problem = problem.with_source(source)
@@ -106,7 +106,7 @@ def hold_out(problem: Problem, method: Method, fixed: Array) -> HeldOut:
         procedure, _, seen = fit_procedure(problem, method, fixed, split.train)
         held = seen.rows(split.held)
         scores = procedure.scores(held)
-        best = problem.source.members[problem.best_member(split.train)].take(held.index, axis=1)
+        best = take_rows(problem.source.members[problem.best_member(split.train)], held.index)
         return held.index, scores, procedure.decision.apply(scores), plain.apply(best)
 
     splits, size = problem.plan.splits, len(problem.source)

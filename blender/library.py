@@ -163,3 +163,12 @@ class Library:
 def thinned(rows: int, most: int) -> slice:
     """Evenly spaced rows, at most `most` of them. The step is odd, so it cannot fall in with alternating rows."""
     return slice(None, None, max(-(-rows // most), 1) | 1)
+
+
+def take_rows(values: Array, index: Array) -> Array:
+    """Of a (columns, rows) array, which may be a transposed view of the caller's own."""
+    if values.flags.c_contiguous:
+        return values.take(index, axis=1, mode="clip")
+    return np.ascontiguousarray(
+        values.T.take(index, axis=0, mode="clip").T if values.flags.f_contiguous else values[:, index]
+    )

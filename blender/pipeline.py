@@ -99,7 +99,7 @@ def _model_scores(library: Library, scorer: Scorer) -> dict[str, float]:
 
     def score(name: str) -> float:
         usable = np.abs(oofs[name].bounds).max() < 1e150
-        return scorer.plain_score(y, oofs[name].values, library.weight) if usable else np.nan
+        return scorer.plain_score(y, np.ascontiguousarray(oofs[name].values), library.weight) if usable else np.nan
 
     return dict(zip(oofs, each(score, oofs, cells=0 if scorer.metric.custom else 4 * y.size), strict=True))
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
 from blender.batches import Batch, Memo, Rows, Source, labelled
-from blender.library import Array, Task
+from blender.library import Array, Task, take_rows
 from blender.metrics.scorer import Scorer
 from blender.options import Options
 from blender.runtime import each
@@ -49,9 +49,11 @@ class Problem:
 
     def rows(self, blocks: Blocks) -> Rows:
         def batches(block: int) -> list[Batch]:
-            return labelled(self.source, np.flatnonzero(self.plan.block == block), self.y, self.weight)
+            index = np.flatnonzero(self.plan.block == block)
+            weight = None if self.weight is None else self.weight[index]
+            return labelled(self.source, index, self.y.take(index, axis=1), weight, block)
 
-        return Rows([batch for b in sorted(blocks) for batch in self.shared(("block", b), lambda: batches(b))])  # noqa: B023
+        return Rows([batch for block in sorted(blocks) for batch in self.shared(block, partial(batches, block))])
 
     def with_source(self, source: Source) -> Problem:
         return replace(self, source=source, member_scores=None, memo=Memo())
@@ -74,6 +76,6 @@ class Problem:
         rows = self.rows(blocks)
 
         def error(member: int) -> float:
-            return self.error(rows, self.scorer.plain.apply(self.source.members[member].take(rows.index, axis=1)))
+            return self.error(rows, self.scorer.plain.apply(take_rows(self.source.members[member], rows.index)))
 
         return int(contenders[np.argmin(each(error, contenders, cells=len(rows)))])

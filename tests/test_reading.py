@@ -220,7 +220,10 @@ REFUSALS = {
         tidy() | {"oof/cat.csv": tidy()["oof/cat.csv"], "submissions/sub_cat.csv": tidy()["submissions/knn.csv"]},
         "could pair with",
     ),
-    "other row order, without ids": (tidy() | {"oof/knn.csv": pd.DataFrame({"y_true": DATA.y, "pred": DATA.oof["knn"]}).iloc[ROWS]}, "knn.csv: .*not in the order of"),
+    "other row order, without ids": (
+        tidy() | {"oof/knn.csv": pd.DataFrame({"y_true": DATA.y, "pred": DATA.oof["knn"]}).iloc[ROWS]},
+        "knn.csv: .*not in the order of",
+    ),
     "other row count, without ids": (changed(lambda f: f[["target"]][2:]), "118 rows and no ids, but .* has 120"),
     "no target": (tidy() | {"train.csv": ANCHORS["train.csv"].rename(columns={"target": "a"}).assign(b=1)}, "--target"),
     "two samples": (tidy() | {"x/sample_submission.csv": "key,y\na,1\n"}, "--sample"),

@@ -16,7 +16,7 @@ from blender.solvers.ridge import best_penalty
 from blender.spaces import Space
 from blender.validation import Blocks
 
-PENALTIES = np.logspace(-0.5, 4.5, 21)  # one over the prior variance of a typical model's weight
+PENALTIES = np.logspace(-0.5, 5.5, 25)  # one over the prior variance of a typical model's weight
 PILOT_PENALTY = 30
 NEAREST = 0.3  # the least distance that a member is given, so that the median model itself is not set free
 

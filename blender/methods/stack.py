@@ -137,7 +137,6 @@ def _lesson(problem: Problem, blocks: Blocks, step: int) -> Lesson:
         problem,
         rows.thin(step),
         linear,
-        rows.thin(step).map(linear.eta),
         stacking_loss(problem, rows),
         blocks == problem.everything,
     )

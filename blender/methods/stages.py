@@ -40,7 +40,6 @@ class Lesson:
     problem: Problem
     rows: Rows
     linear: Linear
-    etas: list[Array]
     loss: Loss
     final: bool  # it will predict the test rows
 
@@ -51,8 +50,8 @@ class Lesson:
 
     def glance(self, view: View) -> Array:
         """A view of a sample of the rows."""
-        step = thinned(len(self.rows), STATISTICS_ROWS).step
-        return self.rows.thin(step).join(view.table, [eta[:, ::step] for eta in self.etas])
+        sample = self.rows.thin(thinned(len(self.rows), STATISTICS_ROWS).step)
+        return sample.join(lambda batch: view.table(batch, self.linear.eta(batch)))
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,10 @@ class View:
 
     def table(self, batch: Batch, eta: Array) -> Array:
         design = batch.design(self.space)
-        gaps = design.gaps[self.members] + (design.centre - eta).astype(design.gaps.dtype)
-        flat, parts = gaps.reshape(-1, len(batch)), [eta]
-        parts.append(flat)
+        gaps = design.gaps.take(self.members, axis=0)
+        gaps += (design.centre - eta).astype(gaps.dtype)
+        flat = gaps.reshape(-1, len(batch))
+        parts = [eta, flat]
         if self.spread:
             parts.append(gaps.std(axis=0))
         if self.levels:
@@ -183,14 +183,15 @@ def fit_trees(lesson: Lesson) -> Stage:
     trees = max(FOLD_TREES, min(FINAL_TREES, FINAL_TREE_ROWS // len(lesson.rows)) * lesson.final)
     members = lesson.strongest(MOST_VIEWED, MOST_VIEWED_COLUMNS)
     view = View(lesson.linear.space, members, spread=True, levels=True, features=True)
-    terms = [lesson.loss.terms(eta, batch) for batch, eta in zip(lesson.rows.batches, lesson.etas, strict=True)]
+    etas = lesson.rows.map(lesson.linear.eta)
+    terms = lesson.rows.map(lambda batch, eta: lesson.loss.terms(eta, batch), etas)
     slope = np.concatenate([part.slope for part in terms], axis=1)
     curvature = np.concatenate([lesson.loss.diagonal(part) for part in terms], axis=1)
     damping = np.ones(1) if lesson.problem.task.probabilities else curvature.mean(axis=1)
-    features = lesson.rows.join(view.table, lesson.etas)
+    features = lesson.rows.join(view.table, etas)
     return Trees(view, forest.grow(features, slope, curvature, trees, damping, lesson.problem.options.seed))
 
 
 def _fit_ridge(lesson: Lesson, stage: Ridge, converge: bool) -> Stage:
-    found = ridge.correction(lesson.rows, lesson.etas, lesson.loss, stage.expand, converge)
+    found = ridge.correction(lesson.rows, lesson.linear.eta, lesson.loss, stage.expand, converge)
     return replace(stage, coefficients=found)

@@ -93,5 +93,6 @@ def _searched(problem: Problem, blocks: Blocks, start: Blend, most_models: int) 
     if isinstance(start, Fusion):
         equal = np.full(problem.members, 1 / problem.members)
         start = min((replace(start, rule=rule) for rule in RULES), key=lambda blend: error_of(blend)(equal))
-    found = greedy.on_score(error_of(start), start.weights, most_models, problem.options.negative)
+    near = isinstance(start, Average) and not problem.scorer.metric.custom and len(start.needs()) > 1
+    found = greedy.on_score(error_of(start), start.weights, most_models, problem.options.negative, near)
     return replace(start, weights=found)  # type: ignore[type-var]

@@ -77,7 +77,7 @@ def interpret(found: Found, task: Task) -> tuple[Task, list[Model], Array | None
                 return result
             return None
 
-        results = each(one, range(len(raws)), cells=len(raws[0].columns[0]) * (len(raws[0].columns) > 1) * 10)
+        results = each(one, range(len(raws)), cells=10 * len(raws[0].columns[0]))
         if found.labels:
             with about(found.labels.place):
                 labels = values.labels(found.labels, task)

@@ -13,8 +13,6 @@ from blender.reading import cells
 from blender.reading.cells import Column
 from blender.reading.tables import array_column
 
-TRANSPOSE_ROWS = 4_096
-
 
 def is_frame(value: Any) -> bool:
     return hasattr(value, "columns")
@@ -59,11 +57,13 @@ def frame_columns(value: Any) -> dict[str, Column]:
 
 
 def stacked(columns: list[Array]) -> Array:
-    """Columns as one contiguous (columns, rows) array. A block at a time, since they are often views across rows."""
+    """Columns as one (columns, rows) array. If they are those of a caller's array, it is that array, transposed."""
+    first = columns[0]
     if len(columns) == 1:
-        return np.ascontiguousarray(columns[0])[None]
-    result = np.empty((len(columns), len(columns[0])), np.result_type(*{column.dtype for column in columns}))
-    for start in range(0, result.shape[1], TRANSPOSE_ROWS * 8):
-        for row, column in zip(result, columns, strict=True):
-            row[start : start + TRANSPOSE_ROWS * 8] = column[start : start + TRANSPOSE_ROWS * 8]
-    return result
+        return np.ascontiguousarray(first)[None]
+    starts = np.array([column.ctypes.data for column in columns])
+    views = first.base is not None and all(c.base is first.base and c.strides == first.strides for c in columns)
+    if views and (np.diff(starts) == first.itemsize).all():
+        shape, strides = (len(columns), len(first)), (first.itemsize, first.strides[0])
+        return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
+    return np.stack(columns)

@@ -13,7 +13,7 @@ import numpy as np
 
 from blender.batches import Source
 from blender.fitting import HeldOut, fit_procedure, hold_out
-from blender.library import Array, Library, Model, thinned
+from blender.library import Array, Library, Model, take_rows, thinned
 from blender.methods import METHODS, pruning
 from blender.methods.base import NUMERIC, Blend, Method
 from blender.methods.objectives import averaging_objective
@@ -86,7 +86,7 @@ def _fold_scores(result: Result, problem: Problem) -> dict[str, list[float]]:
     oofs = {model.name: model.oof.values for model in result.library.sound if model.oof}
 
     def scores(name: str) -> list[float]:
-        return [problem.scorer.plain_score(rows.y, oofs[name].take(rows.index, axis=1), rows.weight) for rows in folds]
+        return [problem.scorer.plain_score(rows.y, take_rows(oofs[name], rows.index), rows.weight) for rows in folds]
 
     return dict(zip(oofs, each(scores, oofs, cells=0 if problem.scorer.metric.custom else np.inf), strict=True))
 

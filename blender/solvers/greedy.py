@@ -12,6 +12,7 @@ from blender.solvers.newton import Step
 STEPS_PER_EXPANSION = 50
 STRIDES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015)
 ROUNDS_PER_STRIDE = 8
+LEAST_GAIN = 1e-5  # of the score
 
 
 def on_quadratic(most_models: int, entry_gain: float, negative: bool) -> Step:
@@ -43,10 +44,13 @@ def on_quadratic(most_models: int, entry_gain: float, negative: bool) -> Step:
     return step
 
 
-def on_score(error: Callable[[Array], float], start: Array, most_models: int, negative: bool) -> Array:
-    """Greedy steps on any score, by trial, with ever shorter strides. Only improvements are kept."""
+def on_score(error: Callable[[Array], float], start: Array, most_models: int, negative: bool, near: bool) -> Array:
+    """Greedy steps on any score, by trial, with ever shorter strides. Only improvements are kept.
+
+    A start that is `near` the optimum skips the long strides.
+    """
     weights, lowest = start, error(start)
-    for stride in STRIDES:
+    for stride in STRIDES[2 * near :]:
         for _ in range(ROUNDS_PER_STRIDE):
             room = np.count_nonzero(weights) < most_models
             models = np.flatnonzero(((weights != 0) | room) & (np.abs(weights - 1) > 1e-9))
@@ -55,7 +59,7 @@ def on_score(error: Callable[[Array], float], start: Array, most_models: int, ne
                 moves.append((model, -stride if negative else max(-stride, weights[model] / (weights[model] - 1))))
             trials = [_toward(weights, *move) for move in moves]
             errors = [error(trial) for trial in trials]
-            if not errors or min(errors) >= lowest - 1e-7 * abs(lowest):
+            if not errors or min(errors) >= lowest - LEAST_GAIN * abs(lowest):
                 break
             weights, lowest = trials[int(np.argmin(errors))], min(errors)
     return weights

@@ -73,7 +73,7 @@ class Objective:
 
     @cached_property
     def sample(self) -> Rows:
-        return self.rows.thin(thinned(len(self.rows.source), max(HESSIAN_ROWS, 100 * self.members)).step)
+        return self.rows.thin(thinned(len(self.rows.source), max(HESSIAN_ROWS, 40 * self.members)).step)
 
     def _over_sample(self, theta: Array, noise: bool) -> Array:
         etas = self.sample.map(lambda batch: self.eta(batch, theta))

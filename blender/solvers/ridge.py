@@ -27,15 +27,16 @@ def best_penalty(curvatures: Array, pulls: Array, dispersion: float, candidates:
     return float(np.exp(softmax(evidence) @ np.log(candidates)))
 
 
-def correction(rows: Rows, etas: list[Array], loss: Loss, expand: Expand, converge: bool) -> Array:
-    """Coefficients (columns, features) that lower the loss when their product with the features is added to `etas`.
+def correction(rows: Rows, blend: Callable[[Batch], Array], loss: Loss, expand: Expand, converge: bool) -> Array:
+    """Coefficients (columns, features) that lower the loss when their product with the features is added to `blend`.
 
     All columns share one eigenbasis of the features, and each has its own curvature along it. That gives one Newton
     step at the cost of a single eigendecomposition; with `converge` it preconditions L-BFGS.
     """
-    step = thinned(len(rows), CURVATURE_ROWS).step
-    sample, sample_etas = rows.thin(step), [eta[:, ::step] for eta in etas]
+    sample, etas = rows.thin(thinned(len(rows), CURVATURE_ROWS).step), rows.map(blend)
+    sample_etas = etas if sample is rows else sample.map(blend)
     tables = sample.map(expand, sample_etas)
+    kept = dict(zip(sample.batches, tables, strict=True)) if sample is rows else {}
     terms = [loss.terms(eta, batch) for batch, eta in zip(sample.batches, sample_etas, strict=True)]
     features = np.concatenate(tables, axis=1)
     slope = np.concatenate([part.slope for part in terms], axis=1)
@@ -50,13 +51,15 @@ def correction(rows: Rows, etas: list[Array], loss: Loss, expand: Expand, conver
         bends = curvature.astype(np.float32) @ ((vectors.T.astype(np.float32) @ features) ** 2).T
     bends = bends.astype(float) * len(rows) / len(sample)
 
+    del features, weighted, tables
+
     def evaluate(coefficients: Array | None) -> tuple[float, Array]:
-        def one(batch: Batch, eta: Array, table: Array) -> tuple[float, Array]:
-            table = table if step == 1 else expand(batch, eta)
+        def one(batch: Batch, eta: Array) -> tuple[float, Array]:
+            table = kept[batch] if kept else expand(batch, eta)
             part = loss.terms(eta if coefficients is None else eta + coefficients.astype(np.float32) @ table, batch)
             return part.value, (table @ part.slope.T.astype(np.float32)).T.astype(float)
 
-        totals, gradients = zip(*rows.map(one, etas, tables), strict=True)
+        totals, gradients = zip(*rows.map(one, etas), strict=True)
         return sum(totals), sum(gradients) @ vectors
 
     start, pulls = evaluate(None)
