@@ -84,7 +84,8 @@ def main(folder: Path) -> None:
         print(f"{way:28} {sum(held)} of {len(held)}")
     trials = np.concatenate(list(outcomes.values()))
     print(
-        f"{trials.sum()} of {len(trials)} trials hold ({trials.mean():.1%}); {len(wrongly)} of {models} sound models left out",
+        f"{trials.sum()} of {len(trials)} trials hold ({trials.mean():.1%});",
+        f"{len(wrongly)} of {models} sound models left out",
         *wrongly,
     )
 

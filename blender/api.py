@@ -52,6 +52,8 @@ def apply(
     from blender.replay import replay
 
     in_memory = test is not None and not _is_globs(test)
+    if options.get("features") is not None and not isinstance(options["features"], str):
+        options["features"] = (None, options["features"])  # only the test rows' are needed
     parsed = Options.parse(options | ({} if in_memory else {"test": test}))
     for option in sorted(parsed.given() - APPLY_OPTIONS):
         raise BlendError(f"{option}= has no effect here: the recipe decides it.")

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blender import metrics
-from blender.errors import BlendError, count, some
+from blender.errors import BlendError, about, count, some
 from blender.library import Array
 from blender.metrics import Metric
 from blender.reading import cells
+from blender.reading.formats import open_table
 from blender.reading.ids import JOINER
-from blender.reading.tables import about, open_table
 from blender.reading.template import Template
 
 FIRST_ROWS = 5
@@ -31,6 +31,8 @@ class Fault:
 
 def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: str | None = None) -> list[Fault]:
     """The faults of a submission file against the sample; none means that it is acceptable."""
+    if not all(isinstance(path, str | os.PathLike) for path in (file, sample)):
+        raise BlendError("check reads files, as the leaderboard does. Save the frames, and give their paths.")
     known = metrics.named(metric) if metric else None
     template = Template.of(open_table(os.fspath(sample), "--sample"), [], [])
     with about(sample):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class BlendError(ValueError):
@@ -28,3 +29,12 @@ def unknown(what: str, name: str, known: Iterable[str]) -> BlendError:
     close = difflib.get_close_matches(name, known, n=1)
     guess = f" Did you mean {close[0]}?" if close else ""
     return BlendError(f"There is no {what} {name!r}.{guess} Choose from: {some(known, 30)}.")
+
+
+@contextmanager
+def about(place: object) -> Iterator[None]:
+    """Put the file's name before an error's message."""
+    try:
+        yield
+    except BlendError as error:
+        raise BlendError(f"{place}: {error}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,10 @@ from blender.decisions import plain_decision
 from blender.errors import BlendError
 from blender.library import Array, Side
 from blender.metrics.scorer import shown
+from blender.reading.columns import Shape
+from blender.reading.found import Raw
 from blender.reading.scales import clipped, converted
+from blender.reading.values import predictions
 from blender.runtime import session
 
 
@@ -35,6 +39,8 @@ class _Blender(BaseEstimator):
         )
 
     def _fit(self, X: Array, y: Array, sample_weight: Any, width: int) -> Self:
+        if "features" in (self.options or {}):
+            raise BlendError("The estimators take predictions only. For features=, call blender.blend.")
         if X.shape[1] % width:
             raise BlendError(
                 f"X has {X.shape[1]} columns. With {width} classes it needs {width} for each model, side by side."
@@ -56,7 +62,8 @@ class _Blender(BaseEstimator):
                 "A blend of ranks makes each row's answer depend on the other rows. Choose another method."
             )
         self._task, self._procedure = result.library.task, result.procedure
-        self._members = [(places[model.name], model.sides[0].scale) for model in result.members]
+        self._members = [(places[model.name], replace(model.sides[0], values=np.empty(0))) for model in result.members]
+        self._label_values = np.asarray(result.library.label_values)
         self.weights_ = np.array([result.weights.get(name, 0.0) for name in places])
         self.held_out_score_, self.findings_ = result.score, result.findings
         return self
@@ -64,13 +71,18 @@ class _Blender(BaseEstimator):
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=float)
-        sides = [Side(converted(np.ascontiguousarray(X[:, place].T), scale)) for place, scale in self._members]
+        sides = []
+        for place, fitted in self._members:
+            values = predictions(Raw(list(X[:, place].T), "X"), self._task, Shape())[0]
+            sides.append(Side(converted(values[list(fitted.order)] if fitted.order else values, fitted.scale)))
         with session(self.n_jobs):
             return self._procedure.predict(Source(self._task, [clipped(side, self._task).values for side in sides]))
 
 
 class BlendClassifier(ClassifierMixin, _Blender):
     """X holds each model's probability of the positive class or, with more classes, each model's columns in turn.
+
+    Numeric hard labels, a column for each model, will do too.
 
     X must be out-of-fold. `options` takes any other keyword of `blender.blend`. After `fit`: `classes_`, `weights_`,
     `held_out_score_` and `findings_`.
@@ -91,12 +103,17 @@ class BlendClassifier(ClassifierMixin, _Blender):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, ensure_min_samples=2)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        return self._fit(X, codes, sample_weight, len(self.classes_) if len(self.classes_) > 2 else 1)
+        self.classes_ = np.unique(y)
+        hard = self.classes_.dtype.kind in "iuf" and np.isin(X, self.classes_).all() and not np.isin(X, (0, 1)).all()
+        self._fit(X, y, sample_weight, 1 if hard or len(self.classes_) <= 2 else len(self.classes_))
+        if not self._task.probabilities:
+            raise BlendError(f"BlendClassifier needs a metric of classes. For {self.metric} here, use BlendRegressor.")
+        return self
 
     def predict_proba(self, X: Any) -> Array:
         scores = np.clip(self._scores(X), 0, 1)
-        return (np.concatenate([1 - scores, scores]) if len(scores) == 1 else scores / scores.sum(axis=0)).T
+        scores = np.concatenate([1 - scores, scores]) if len(scores) == 1 else scores / scores.sum(axis=0)
+        return scores[np.argsort(self._label_values)].T
 
     def predict(self, X: Any) -> Array:
         """Under a label metric, by the decision learned for it; otherwise the likeliest class."""
@@ -104,7 +121,7 @@ class BlendClassifier(ClassifierMixin, _Blender):
         answers = decision.apply(scores)
         if answers.dtype.kind == "f":
             answers = plain_decision(self._task, None, labels=True).apply(scores)
-        return self.classes_[answers[0]]
+        return self.classes_[np.searchsorted(self.classes_, self._label_values)[answers[0]]]
 
 
 class BlendRegressor(RegressorMixin, _Blender):

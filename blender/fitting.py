@@ -22,7 +22,7 @@ from blender.validation import Blocks, Split
 
 @dataclass(frozen=True)
 class Procedure:
-    """Everything between the models' predictions and the submission's values. Scoring and writing both go through it."""
+    """Everything between the models' predictions and the submission's values, for scoring and for writing alike."""
 
     members: Array  # the models that the blend is given
     blend: Blend
@@ -73,7 +73,7 @@ def fit_procedure(problem: Problem, method: Method, fixed: Array, blocks: Blocks
         members = method.select(problem, blocks, options.max_models or problem.members)
     if how := options.calibrate_models:
         rows = problem.rows(blocks)
-        columns = (take_rows(problem.source.members[member], rows.index) for member in members)
+        columns = (take_rows(problem.source.members[member], rows.index) for member in members.tolist())
         calibrations = [calibrate(how, problem.task, column, rows.y, rows.weight) for column in columns]
     if (source := prepared(problem.source, members, calibrations)) is not problem.source:
         problem = problem.with_source(source)

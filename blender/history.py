@@ -14,7 +14,7 @@ from blender.errors import BlendError, unknown
 from blender.library import thinned
 from blender.reading import cells
 from blender.reading.columns import correlation
-from blender.reading.tables import open_table
+from blender.reading.formats import open_table
 from blender.writing import runs as folders
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def record_leaderboard(
         raise unknown("run", text, [folder.name for folder in known] or ["none yet"])
     if not math.isfinite(score):
         raise BlendError(f"The leaderboard score must be a number, not {score}.")
-    folders.replace_whole(found[0] / folders.LEADERBOARD, json.dumps({"score": score}).encode())
+    folders.replace_whole(found[0] / folders.LEADERBOARD, json.dumps({"score": float(score)}).encode())
     return found[0]
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Kind = Literal["regression", "binary", "multiclass", "lists"]
+SPACED = ("", " ", "")
 NO_ITEM = -1  # pads a list that is shorter than its array
 
 
@@ -73,6 +74,7 @@ class Side:
     files: tuple[str, ...] = ()  # several are the folds of one model
     column: str = ""  # which of a wide file's models this is
     scale: str = ""  # the conversion that brought the values to the target's scale
+    order: tuple[int, ...] = ()  # the columns as they were given, if the labels showed another order
     hard: bool = False  # labels, not scores
 
     @cached_property
@@ -118,6 +120,7 @@ class Form:
     separator: str = ","
     spelling: tuple[str, ...] = ()  # of each class, where it is not the class's own name
     depth: int = 0  # the length of the sample's lists
+    list_style: tuple[str, str, str] = SPACED  # before, between and after a list's items
     labels: bool = False  # it holds labels, whatever the metric
     long: bool = False  # lists as (user, item, score) rows
     outputs: tuple[int, ...] = ()  # the class or target that each value column holds
@@ -148,6 +151,7 @@ class Library:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # the inferences made in reading
     skipped: dict[str, str] = field(default_factory=dict)  # file: why
+    by_position: bool = False  # OOF files were matched to the labels without ids
     inputs: list[str] = field(default_factory=list)  # the files that were used
 
     @property

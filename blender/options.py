@@ -32,7 +32,9 @@ def _weights(value: Any) -> Any:
             raise ValueError("write NAME=W,NAME=W with each model once")
     if value is None:
         return None
-    weights = {str(name): float(weight) for name, weight in dict(value).items()}
+    if not hasattr(value, "items"):
+        raise ValueError("give a dict from model name to weight")
+    weights = {str(name): float(str(weight)) for name, weight in value.items()}
     if not 0 < sum(weights.values()) < math.inf:
         raise ValueError("the weights must be finite and add up to more than 0")
     return weights

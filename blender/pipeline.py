@@ -12,7 +12,7 @@ from blender.checking import table_faults
 from blender.decisions import plain_decision
 from blender.errors import BlendError
 from blender.fitting import Procedure, fit_procedure, hold_out
-from blender.library import Array, Library, Model
+from blender.library import Array, Finding, Library, Model
 from blender.methods import METHODS
 from blender.methods.fusion import RULES
 from blender.metrics import Metric, metric_of
@@ -24,6 +24,7 @@ from blender.reading.found import Found
 from blender.result import Result
 from blender.runtime import each
 from blender.selection import check_options, choose_members, choose_method
+from blender.twins import has_split_twins
 from blender.uncertainty import compare
 from blender.validation import make_plans
 
@@ -71,8 +72,8 @@ def decide(result: Result, test: Source, metric: Metric | None) -> None:
     result.answers = result.procedure.decision.apply(result.test_scores)
     if not form.long:
         faults = table_faults(result.columns, library.test_ids, tuple(library.test_ids), metric)
-        # A list may be short or empty if the models' lists were.
-        if faults := [fault for fault in faults if not (fault.kind == "missing" and library.task.kind == "lists")]:
+        # A list may be short if the models' lists were, and a class may be named nan.
+        if faults := [fault for fault in faults if not (fault.kind == "missing" and result.answers.dtype.kind == "i")]:
             lines = "\n".join(fault.message for fault in faults)
             raise BlendError(
                 f"The blend would not be an acceptable submission.\n{lines}\nLook at the test files in those rows."
@@ -107,6 +108,8 @@ def _model_scores(library: Library, scorer: Scorer) -> dict[str, float]:
 def _fit(result: Result, name: str, fixed: Array) -> None:
     method, options, problems = METHODS[name], result.options, problems_of(result, result.members, result.options)
     plan = problems[0].plan
+    if name == "auto" and result.library.task.kind != "lists" and all(model.test for model in result.members):
+        _guard_against_twins(result, problems)
     result.validation = plan.description + (f", {len(problems)} repeats" if len(problems) > 1 else "")
     result.procedure, fit, _ = fit_procedure(problems[0], method, fixed, problems[0].everything)
     result.explanation = [*fit.notes, *filter(None, [result.procedure.decision.describe()])]
@@ -125,6 +128,14 @@ def _fit(result: Result, name: str, fixed: Array) -> None:
     result.held_out = repeats[0]
     if np.isfinite(score):
         result.score, result.gains = score, gains
+
+
+def _guard_against_twins(result: Result, problems: list[Problem]) -> None:
+    if has_split_twins(problems[0], source_of(result.library, result.members, "test")):
+        for problem in problems:
+            problem.split_twins = True
+        message = "Training rows have near-twins in other folds, and test rows have none, so the blend stays linear."
+        result.findings.append(Finding("groups", None, message, "If rows come in groups, name them with --groups."))
 
 
 def _unfitted(library: Library, members: list[Model], name: str, fixed: Array, metric: Metric | None) -> Procedure:

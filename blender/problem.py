@@ -30,6 +30,7 @@ class Problem:
     plan: Plan
     options: Options
     member_scores: Array | None = None  # on all rows, where they are known already
+    split_twins: bool = False  # rows have near-twins in other folds, which flexible stages would exploit
     memo: Memo = field(default_factory=Memo)
 
     @property
@@ -78,4 +79,4 @@ class Problem:
         def error(member: int) -> float:
             return self.error(rows, self.scorer.plain.apply(take_rows(self.source.members[member], rows.index)))
 
-        return int(contenders[np.argmin(each(error, contenders, cells=len(rows)))])
+        return int(contenders[np.argmin(each(error, contenders.tolist(), cells=len(rows)))])

@@ -18,9 +18,9 @@ from blender.reading import cells, extras, names, scales
 from blender.reading.assemble import interpret, label_values
 from blender.reading.columns import Shape
 from blender.reading.form import with_ids
+from blender.reading.formats import open_table
 from blender.reading.found import Found, Raw
 from blender.reading.ids import IdPool
-from blender.reading.tables import open_table
 from blender.reading.template import Template
 from blender.reading.walk import shared_ending
 from blender.result import Result
@@ -59,10 +59,10 @@ def replay(path: Path, read: Reader, options: Options) -> Result:
     stand_in = next(iter(arrays.values()))  # for the models that the blend does not read
     rows = stand_in.shape[1]
     if procedure.blend.ranks:
-        if rows < min(saved.recipe.test_rows, FEWEST_RANKED_ROWS):
+        if rows < (fewest := min(saved.recipe.test_rows, FEWEST_RANKED_ROWS)):
             raise BlendError(
                 f"{path} blends ranks, so a row's answer depends on the other rows, and {rows:,} are too few. "
-                f"Apply it to {min(saved.recipe.test_rows, FEWEST_RANKED_ROWS):,} or more at once, or blend with another method."
+                f"Apply it to {fewest:,} or more at once, or blend with another method."
             )
         library.notes.append("This blend ranks the rows it is given: do not join its output with another batch's")
     features = extras.encoded(found.test_features, saved.encodings, rows) if saved.encodings else None
@@ -78,46 +78,35 @@ def replay(path: Path, read: Reader, options: Options) -> Result:
 
 
 def _chosen(needed: list[Member], found: Found) -> dict[str, Raw]:
-    """Each model by the end of its recorded path, else by its name."""
-    chosen, missing = {}, []
+    chosen, missing = dict[str, Raw](), []
     for member in needed:
-
-        def likeness(name: str, member: Member = member) -> tuple[int, bool, bool]:
-            raw = found.test[name]
-            both = member.files and raw.files and names.bare(raw.column) == names.bare(member.column)
-            shared = shared_ending(raw.files[0], member.files[0]) if both else 0
-            generic = bool(member.files) and not names.bare(PurePosixPath(member.files[0]).stem) and not member.column
-            alike = names.loose_key(name) == names.loose_key(member.name)
-            return (
-                shared
-                * (
-                    shared > generic or len(needed) == 1 or len(PurePosixPath(member.files[0]).parts) == shared
-                    if shared
-                    else 0
-                ),
-                name == member.name,
-                alike,
-            )
-
-        ranked = sorted(found.test, key=likeness, reverse=True)
-        if not ranked or not any(likeness(ranked[0])):
+        likeness = {name: _likeness(member, name, raw, alone=len(needed) == 1) for name, raw in found.test.items()}
+        best = [found.test[name] for name, own in likeness.items() if any(own) and own == max(likeness.values())]
+        if len(best) > 1:
+            places = some(raw.place for raw in best)
+            raise BlendError(f"{places} could each be the model {member.name}. Leave the others out with --exclude.")
+        if not best or any(raw.place == best[0].place for raw in chosen.values()):
             missing.append(f"{member.name} ({member.files[0]})" if member.files else member.name)
-        elif len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
-            places = some(found.test[name].place for name in ranked[:2])
-            raise BlendError(f"{places} could each be the model {member.name}. Leave one out with --exclude.")
-        elif 0 < len(found.test[ranked[0]].files) < len(member.files) and names.without_fold(
-            found.test[ranked[0]].files[0]
-        ):
+        elif 0 < len(best[0].files) < len(member.files) and names.without_fold(best[0].files[0]):
             missing.append(f"{member.name} (all {len(member.files)} of its per-fold files)")
         else:
-            chosen[member.name] = replace(found.test[ranked[0]])
-    twice = [name for name, raw in chosen.items() if sum(raw.place == other.place for other in chosen.values()) > 1]
-    if missing or twice:
+            chosen[member.name] = best[0]
+    if missing:
         raise BlendError(
-            f"The recipe needs test predictions of {some(missing or twice, 10)}, and found {some(found.test, 10) or 'none'}. "
+            f"The recipe needs test predictions of {some(missing, 10)}, and found {some(found.test, 10) or 'none'}. "
             "Add the missing files, named as they were."
         )
     return chosen
+
+
+def _likeness(member: Member, name: str, raw: Raw, alone: bool) -> tuple[int, bool, bool]:
+    """By the end of the recorded path, then by name. Of submission.csv, the folder must match as well."""
+    shared = 0
+    if member.files and raw.files and names.bare(raw.column) == names.bare(member.column):
+        path, shared = PurePosixPath(member.files[0]), shared_ending(raw.files[0], member.files[0])
+        if shared == 1 and len(path.parts) > 1 and not (names.bare(path.stem) or member.column or alone):
+            shared = 0
+    return shared, name == member.name, names.loose_key(name) == names.loose_key(member.name)
 
 
 def _in_submitted_order(found: Found, saved: Replay) -> None:
@@ -140,7 +129,10 @@ def _in_submitted_order(found: Found, saved: Replay) -> None:
 
 def _rescaled(model: Model, member: Member, saved: Replay) -> Model:
     assert model.test is not None
-    side = replace(model.test, values=scales.converted(model.test.values, member.scale), scale=member.scale)
+    values = model.test.values[member.order] if member.order else model.test.values
+    side = replace(
+        model.test, values=scales.converted(values, member.scale), scale=member.scale, order=tuple(member.order)
+    )
     low, high = member.range or (0.0, 1.0)
     if saved.task.kind != "lists":
         slack = 3 * (high - low) + abs(high) * (high == low) if member.range else 0.5
@@ -148,7 +140,7 @@ def _rescaled(model: Model, member: Member, saved: Replay) -> Model:
         wild = np.abs(side.bounds).max() > 100 * (max(abs(low), abs(high)) + slack)
         if wild or shrunk or np.mean((side.values < low - slack) | (side.values > high + slack)) > 0.05:
             raise BlendError(
-                f"{model.place} runs from {side.bounds[0]:.4g} to {side.bounds[1]:.4g}, but the recipe was made with values "
-                f"from {low:.4g} to {high:.4g}. Save it on the scale that it had then."
+                f"{model.place} runs from {side.bounds[0]:.4g} to {side.bounds[1]:.4g}, but the recipe was made "
+                f"with values from {low:.4g} to {high:.4g}. Save it on the scale that it had then."
             )
     return Model(model.name, test=scales.clipped(side, saved.task))

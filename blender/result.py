@@ -89,10 +89,11 @@ class Result:
 
         form = self.library.form
         frame = pd.DataFrame({name: column.to_pandas() for name, column in self.columns.items()})
-        if form.labels and form.spelling in ((), self.library.task.classes) and self.answers is not None:
-            if len(form.value_columns) == len(self.answers) and self.library.label_values is not None:
-                for name, output in zip(form.value_columns, form.outputs, strict=True):
-                    frame[name] = self.library.label_values[self.answers[output]]
+        values, as_they_are = self.library.label_values, form.spelling in ((), self.library.task.classes)
+        if form.labels and as_they_are and self.answers is not None and values is not None:
+            one_hot = len(form.value_columns) > len(self.answers)
+            for name, output in () if one_hot else zip(form.value_columns, form.outputs, strict=True):
+                frame[name] = values[self.answers[output]]
         return frame.assign(**self.library.id_values)
 
     @cached_property

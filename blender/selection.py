@@ -62,6 +62,11 @@ def choose_method(library: Library, options: Options, metric: Metric | None) -> 
         raise BlendError(
             f"Fitting and scoring need --metric, which files cannot tell. These suit the data: {suited(task)}."
         )
+    if method.fit and library.by_position and any(finding.kind == "misaligned" for finding in library.findings):
+        raise BlendError(
+            f"The OOFs ({some((model.place for model in library.models), 1)}) agree with each other but not with the "
+            "labels, and have no ids: they are probably in another row order. Save them with ids, or use --method mean."
+        )
     for how in {options.calibrate, options.calibrate_models} - {None}:
         if task.kind == "lists" or (how == "temperature" and not task.probabilities):
             raise BlendError(
@@ -104,7 +109,7 @@ def _leave_out_test_only(library: Library, fitted: bool) -> None:
             f"Only {len(pairs)} of the models have both an OOF and a test file, so the pairing has probably failed.\n"
             f"Test files without an OOF: {some(model.place for model in alone)}\n"
             + f"OOFs without a test file: {some(oofs)}\n" * bool(oofs)
-            + "Name each pair alike, list the models in blend.toml, or blend the test files with --method mean or --weights."
+            + "Name each pair alike, list the models in blend.toml, or use --method mean or --weights."
         )
     for model in alone:
         remedy = "To use it, give it a fixed weight with --weights."

@@ -25,7 +25,7 @@ class CommandSettings(BaseModel):
 
 
 def read_settings(path: Path, method: str | None) -> dict[str, Any]:
-    """Under their Python names. If the command line picks another `method`, the file's options for its own are dropped."""
+    """Under their Python names. Options that the command line's `method` does not take are dropped."""
     try:
         settings = {name.replace("-", "_"): value for name, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
         CommandSettings(**settings)

@@ -23,7 +23,7 @@ class Space:
         match self.name:
             case "log":
                 with np.errstate(divide="ignore"):
-                    return np.log(values)
+                    return np.log(np.maximum(values, 0))
             case "log1p":
                 return np.log1p(np.maximum(values, 0))
             case "signed-log":

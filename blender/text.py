@@ -16,13 +16,11 @@ def harmless(text: str) -> str:
 
 
 def number(value: float | None, form: str = "#.6g") -> str:
+    """Empty for a missing value. A value that the form would give an exponent is written in full if it is large."""
     if value is None or value != value:
         return ""
-    return (
-        f"{value:{form[0] if form[0] == '+' else ''},.0f}"
-        if 1e3 <= abs(value) < 1e12 and (abs(value) >= 1e5 or "6" not in form)
-        else f"{value + 0:{form}}"
-    )
+    text = f"{value + 0:{form}}"
+    return f"{value:{'+' * form.startswith('+')},.0f}" if "e+" in text and abs(value) < 1e12 else text.rstrip(".")
 
 
 def headline(library: Library) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError
+from blender.errors import BlendError, about
 from blender.library import Array
 from blender.reading import cells
-from blender.reading.objects import frame_columns, is_frame, to_column
-from blender.reading.tables import about
+from blender.reading.objects import frame_columns, index_columns, is_frame, to_column
 from blender.spaces import sigmoid, softmax
 from blender.writing.runs import replace_whole
 from blender.writing.submission import csv_bytes
@@ -49,7 +49,14 @@ def record(
     """
     paths = _paths(name, directory, {"oof": oof, "test": test}, overwrite)
     with about(f"record({name!r})"):
+        if index_columns(oof) and hasattr(y, "reindex") and not y.index.equals(oof.index):
+            if not (y.index.is_unique and oof.index.isin(y.index).all()):
+                raise BlendError("oof and y have different indexes. Give them the same, or pass plain arrays.")
+            y, folds = (given.loc[oof.index] if hasattr(given, "loc") else given for given in (y, folds))
         truth = {} if y is None else frame_columns(y)
+        widths = {len(frame_columns(side)) for side in (oof, test) if side is not None} - {1}
+        if classes is not None and widths - {len(classes)}:
+            raise BlendError(f"classes= names {len(classes)} classes, but there are {max(widths)} columns.")
         targets = list(truth) if is_frame(y) else [str(getattr(y, "name", None) or "target")]
         if classes is None and len(truth) == 1 and cells.is_whole(*truth.values()):
             classes = cells.encode(list(truth.values()))[0]
@@ -85,6 +92,11 @@ def _paths(name: str, directory: str | os.PathLike[str], sides: dict[str, Any], 
     for path in paths.values():
         if path.exists() and not overwrite:
             raise BlendError(f"{path} exists. Choose another name, or pass overwrite=True.")
+    others = [
+        path for folder in FOLDERS.values() if (path := Path(directory, folder, f"{name}.csv")) not in paths.values()
+    ]
+    if others and others[0].exists() and all(path.exists() for path in paths.values()):
+        raise BlendError(f"{others[0]} is from the earlier model of that name. Give both sides, or delete that file.")
     return paths
 
 
@@ -122,7 +134,7 @@ def cross_predict(
     X_test: Any = None,
     *,
     name: str | None = None,
-    folds: Any = 5,
+    folds: Any = None,
     holdout: float | None = None,
     groups: Any = None,
     features: Sequence[Any] | float | None = None,
@@ -135,9 +147,10 @@ def cross_predict(
 ) -> Predictions:
     """Train a scikit-learn estimator fold by fold, and `record` its OOF and its fold-averaged test predictions.
 
-    `folds` is a number, an array of fold numbers or a splitter; `holdout` a share of rows in its place. Use one `seed`
-    for all models, so that they share their folds. For diversity, `features` keeps some columns (a list, or a share
-    drawn at random) and `rows` a share of each fold's training rows. With `directory=None` nothing is written.
+    `folds` is a number (default 5), an array of fold numbers or a splitter; `holdout` a share of rows in its place.
+    Use one `seed` for all models, so that they share their folds. For diversity, `features` keeps some columns (a
+    list, or a share drawn at random) and `rows` a share of each fold's training rows. With `directory=None` nothing
+    is written.
     """
     from sklearn.base import clone, is_classifier
     from sklearn.utils import _safe_indexing as take
@@ -201,19 +214,33 @@ def _index(table: Any) -> list[Any]:
 def _splits(X: Any, y: Array, stratified: bool, folds: Any, holdout: float | None, groups: Any, seed: int) -> Any:
     from sklearn import model_selection as selection
 
-    if holdout:
-        ungrouped = selection.StratifiedShuffleSplit if stratified else selection.ShuffleSplit
-        folds = (ungrouped if groups is None else selection.GroupShuffleSplit)(1, test_size=holdout, random_state=seed)
-    elif isinstance(folds, int):
-        plain, grouped = (
-            (selection.StratifiedKFold, selection.StratifiedGroupKFold)
-            if stratified
-            else (selection.KFold, selection.GroupKFold)
-        )
-        folds = (plain if groups is None else grouped)(folds, shuffle=True, random_state=seed)
-    elif not hasattr(folds, "get_n_splits"):
-        folds = selection.PredefinedSplit(np.unique(folds, return_inverse=True)[1])
-    return folds.split(X, y, groups)
+    if holdout and folds is not None:
+        raise BlendError("folds= and holdout= each decide which rows are held out. Give one.")
+    try:
+        if holdout:
+            ungrouped = selection.StratifiedShuffleSplit if stratified else selection.ShuffleSplit
+            folds = (ungrouped if groups is None else selection.GroupShuffleSplit)(
+                1, test_size=holdout, random_state=seed
+            )
+        elif folds is None or isinstance(folds, int | np.integer):
+            plain = selection.StratifiedKFold if stratified else selection.KFold
+            grouped = selection.StratifiedGroupKFold if stratified else selection.GroupKFold
+            folds = (plain if groups is None else grouped)(
+                5 if folds is None else folds, shuffle=True, random_state=seed
+            )
+        elif not hasattr(folds, "get_n_splits"):
+            if np.shape(folds) != (len(y),):
+                raise ValueError("give a number, a splitter, or a fold number for each row")
+            folds = selection.PredefinedSplit(np.unique(folds, return_inverse=True)[1])
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about groups that it does not use
+            splits = list(folds.split(X, y, groups))
+    except ValueError as error:
+        raise BlendError(f"The rows cannot be split: {error}") from None
+    if groups is not None and any(
+        np.intersect1d(*(np.asarray(groups)[rows] for rows in split)).size for split in splits
+    ):
+        raise BlendError("The given folds split a group of groups=. Leave out folds= to deal whole groups.")
+    return splits
 
 
 def _predict(model: Any, X: Any, classes: Array | None) -> Array:

@@ -6,6 +6,7 @@ set of block numbers, and the inner fit that leaves out blocks 1 and 2 is made o
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -165,9 +166,13 @@ def _from_splitter(splitter: Any, library: Library) -> list[Plan]:
     try:
         if splitter.get_n_splits(np.empty((rows, 0)), y, **groups) > MOST_FOLDS:
             raise ValueError(f"it makes more than {MOST_FOLDS} splits")
-        for train, held in splitter.split(np.empty((rows, 1)), y, **groups):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about groups that it does not use
+            made = list(splitter.split(np.empty((rows, 1)), y, **groups))
+        for train, held in made:
             if any((part[held] == 2).any() for part in repeats[-1]):
                 repeats.append([])
+            if groups and np.intersect1d(groups["groups"][train], groups["groups"][held]).size:
+                raise ValueError("it splits a group of groups=")
             repeats[-1].append(np.zeros(rows, np.int8))
             repeats[-1][-1][train], repeats[-1][-1][held] = 1, 2
     except ValueError as error:

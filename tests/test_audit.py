@@ -140,6 +140,8 @@ def test_lists_are_audited():
 CONVERSIONS = [
     ("regression", np.log),
     ("regression", np.log1p),
+    ("regression", np.log10),
+    ("regression", np.sqrt),
     ("regression", lambda v: v / 100),
     ("regression", lambda v: v * 1000),
     ("binary", logit),
@@ -186,3 +188,30 @@ def test_hard_test_labels_are_not_fed_to_a_blend_of_probabilities():
     data.test["cat"] = (data.test["cat"] > 0.5) * 1
     result = data.blend("logloss", method="stack")
     assert [f.kind for f in result.findings] == ["labels"] and np.quantile(result.predictions, 0.2) > 0.005
+
+
+def test_a_test_file_divided_by_the_folds_twice():
+    data = make("regression", rows=1000, models=4)
+    data = Data(*({name: v - 200 for name, v in side.items()} for side in (data.oof, data.test)), data.y - 200, None)
+    data.test["cat"] = data.test["cat"] / 5
+    assert left_out(data.inspect("rmse")) == {"cat": "mismatch"}
+    data = make()
+    data.test = {name: values / 5 for name, values in data.test.items()}
+    with pytest.raises(blender.BlendError, match="never exceeds"):
+        data.blend("logloss")
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"), [("multitarget", "rmse"), ("multilabel", "auc"), ("multiclass", "logloss")]
+)
+def test_one_model_with_its_columns_mixed_up(kind, metric):
+    data = make(kind, rows=600)
+    data.oof["knn"], data.test["knn"] = data.oof["knn"][:, ::-1], data.test["knn"][:, ::-1]
+    assert left_out(data.inspect(metric)) == {"knn": "swapped"}
+
+
+def test_one_target_on_a_log_scale_stops():
+    data = make("multitarget")
+    data.oof["knn"][:, 1] = np.log1p(data.oof["knn"][:, 1])
+    with pytest.raises(blender.BlendError, match="knn"):
+        data.blend("rmse")

@@ -190,3 +190,51 @@ def test_estimators_work_in_scikit_learn(kind, estimator, bar):
     assert fitted.held_out_score_ == result.score and len(fitted.weights_) == 3
     with pytest.raises(ValueError, match="features"):
         fitted.predict(X[:, :2])
+
+
+def test_features_and_weights_follow_their_index():
+    data, random = make("regression"), np.random.default_rng(0)
+    indexes = pd.Index(np.arange(300) + 500, name="id"), pd.Index(np.arange(150) + 900, name="id")
+    given = {
+        side: pd.DataFrame(getattr(data, side), index) for side, index in zip(("oof", "test"), indexes, strict=True)
+    }
+    given |= {"y": pd.Series(data.y, indexes[0]), "metric": "rmse", "method": "stack"}
+    features = [
+        pd.DataFrame({"hint": y + random.normal(size=len(y))}, i)
+        for y, i in zip((data.y, data.y_test), indexes, strict=True)
+    ]
+    weight = pd.Series(random.random(300), indexes[0])
+    clean = blender.blend(**given, features=features, sample_weight=weight)
+    turned = blender.blend(**given, features=[table[::-1] for table in features], sample_weight=weight[::-1])
+    assert (turned.score, turned.predictions.tolist()) == (clean.score, clean.predictions.tolist())
+    sample = pd.DataFrame({"id": indexes[1][::-1], "y": 0})
+    bare = blender.blend(
+        **given, features=[table.to_numpy() for table in features], sample_weight=weight, sample=sample
+    )
+    assert bare.predictions[::-1] == pytest.approx(clean.predictions)
+
+
+@pytest.mark.parametrize("index", [None, pd.MultiIndex.from_product([range(50), "abc"])])
+def test_test_series_align_by_index(index):
+    first, second = (pd.Series(values, index) for values in list(make().test.values())[:2])
+    result = blender.blend(test={"a": first, "b": second.sample(frac=1, random_state=0)})
+    assert result.predictions == pytest.approx(((first + second) / 2).to_numpy())
+
+
+def test_classes_that_are_digits_in_text_sort_as_in_scikit_learn():
+    data = make("multiclass")
+    clean = data.blend("logloss", method="mean")
+    data.y = np.array(["1", "10", "2", "3"])[data.y]
+    assert np.array_equal(data.blend("logloss", method="mean").predictions, clean.predictions)
+
+
+def test_record_aligns_labels_by_index():
+    data, index = make(), pd.RangeIndex(300, name="id")
+    blender.record("a", pd.Series(data.oof["cat"], index)[::-1], y=pd.Series(data.y, index))
+    assert blender.inspect(metric="auc").models.score[0] == data.inspect("auc").models.score[0]
+
+
+def test_the_classifier_takes_hard_labels():
+    data = make("multiclass", models=4)
+    X = np.column_stack([values.argmax(axis=1) + 1 for values in data.oof.values()])
+    assert blender.BlendClassifier("accuracy").fit(X, data.y + 1).score(X, data.y + 1) > 0.55

@@ -124,6 +124,31 @@ LAYOUTS = {
     "the earlier name is positive": tidy()
     | {"train.csv": ANCHORS["train.csv"].assign(target=np.where(DATA.y, "bad", "good"))},
     "labels as an array": relaid(drop=["train.csv"]) | {"y_train.npy": DATA.y},
+    "labels 1 and 2": tidy() | {"train.csv": ANCHORS["train.csv"].assign(target=DATA.y + 1)},
+    "a label and its confidence": changed(
+        lambda f: f[["id"]].assign(
+            prediction_label=(f.target > 0.5) * 1, prediction_score=np.maximum(f.target, 1 - f.target)
+        )
+    ),
+    "by-products": changed(
+        lambda f: f.rename(columns={"target": "pred"}).assign(
+            pred_lower=f.target / 2, pred_std=f.target / 9, weight=1.5
+        )
+    ),
+    "R's row numbers": changed(
+        lambda f: pd.DataFrame({"pred": f.target, "obs": DATA.y, "rowIndex": f.index + 1}).iloc[ROWS]
+    ),
+    "folds as bare numbers": relaid(
+        lambda n, f: {f"{n}/oof_{k}.csv": f[k::3] for k in range(3)},
+        lambda n, f: {f"{n}/test_pred_{k}.npy": f.target.to_numpy() for k in range(3)},
+    ),
+    "folds as rows of an array": relaid(test=lambda n, f: {f"test_{n}.npy": np.stack([f.target] * 5)}),
+    "alone in their folder": named("{}/oof_best.csv", "{}/submission_tta.csv"),
+    "arrays in the order of a list of ids": relaid(
+        test=lambda n, f: {f"test_{n}.npy": f.target.to_numpy()[::-1], "test_ids.npy": f.id.to_numpy(str)[::-1]}
+    ),
+    "other tables named train": tidy()
+    | {"train_data.csv": "id,f\nr0000,1.5\nr0000,2.5\n", "solution.csv": ANCHORS["sample_submission.csv"]},
     "no sample": relaid(drop=["sample_submission.csv"]),
     "a dummy sample": tidy() | {"sample_submission.csv": "id,target\nx,0\ny,0\n"},
     "clutter": tidy()
@@ -426,7 +451,7 @@ SMALL = {
     "printed lists": (
         {"a.csv": 'u,items\n1,"[7, 8]"\n', "b.csv": "u,items\n1,8 9\n"},
         {"metric": "map@2"},
-        "u,items\n1,8 7\n",
+        'u,items\n1,"[8, 7]"\n',
     ),
     "long tables": (
         {
@@ -498,3 +523,61 @@ def test_input_past_the_limits_is_refused(monkeypatch):
         blender.blend(test={"a": [" ".join(map(str, range(2001)))]}, method="rrf")
     with pytest.raises(blender.BlendError, match="the limit is 2,000"):
         blender.blend(test=np.zeros((2, 2001)))
+
+
+def test_a_target_may_be_named_like_an_error():
+    data = make("regression")
+    files = {name: frame.rename(columns={"target": "loss"}) for name, frame in frames(data).items()}
+    for name in data.oof:
+        files[f"oof/{name}.csv"] = files[f"oof/{name}.csv"].assign(loss=data.y, pred_loss=data.oof[name])
+    assert (
+        blender.inspect(write(files), metric="mae").models.score.tolist() == data.inspect("mae").models.score.tolist()
+    )
+
+
+def test_two_sample_columns_that_are_not_the_classes_stop():
+    files = tidy() | {"sample_submission.csv": ANCHORS["sample_submission.csv"][["id"]].assign(TargetF1=0, TargetAUC=0)}
+    with pytest.raises(blender.BlendError, match="2 columns to fill"):
+        outcome(files)
+
+
+def test_unnamed_columns_in_the_users_own_order():
+    data, order = make("multiclass", rows=600), [2, 0, 3, 1]
+    files = {name: frame for name, frame in frames(data, ["0", "1", "2", "3"]).items() if "/" not in name}
+    files |= {
+        f"{name}_{side}.npy": getattr(data, side)[name][:, order] for side in ("oof", "test") for name in data.oof
+    }
+    result = blender.blend(write(files), metric="logloss", method="mean")
+    assert result.predictions == pytest.approx(data.blend("logloss", method="mean").predictions)
+    assert np.array_equal(blender.apply(result.save(), "project").predictions, result.predictions)
+
+
+def test_arrays_that_are_all_in_another_row_order_are_not_fitted():
+    data = make(rows=600)
+    files = {name: frame for name, frame in frames(data).items() if "oof/" not in name}
+    files |= {f"oof/{name}.npy": np.roll(values, 9) for name, values in data.oof.items()}
+    with pytest.raises(blender.BlendError, match="another row order"):
+        blender.blend(write(files), metric="auc")
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%Y-%m-%d 00:00:00", "%d-%b-%y"])
+def test_dates_as_ids_match_in_any_spelling(spelling):
+    days = pd.date_range("2024-01-05", periods=20)
+    files = {
+        "sample_submission.csv": pd.DataFrame({"date": days, "y": 0}),
+        "sub.csv": pd.DataFrame({"date": days.strftime(spelling), "y": np.arange(20) + 0.5})[::-1],
+    }
+    assert submitted(blender.blend(write(files))).splitlines()[1:3] == ["2024-01-05,0.5", "2024-01-06,1.5"]
+
+
+def test_whole_number_ranks_are_scores_not_labels():
+    files = relaid(
+        test=lambda name, frame: {f"submissions/{name}.csv": frame.assign(target=frame.target.rank().astype(int))}
+    )
+    assert (
+        np.corrcoef(
+            blender.blend(write(files), metric="auc", method="rank").predictions,
+            DATA.blend("auc", method="rank").predictions,
+        )[0, 1]
+        > 0.9999
+    )

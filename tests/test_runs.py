@@ -80,7 +80,8 @@ def test_runs_at_the_same_time_all_finish(here):
 
 
 def test_a_killed_run_leaves_nothing_that_looks_finished(here, cli):
-    code = "import os, blender, blender.writing.runs as r; r.publish = lambda *_: os._exit(9); blender.blend(method='mean').save('out.csv')"
+    code = "import os, blender, blender.writing.runs as runs; runs.publish = lambda *_: os._exit(9); "
+    code += "blender.blend(method='mean').save('out.csv')"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 9
     assert not list(Path("blends").glob("[!.]*")) and not Path("out.csv").exists()
     assert cli("runs", "--json").json == {"runs": []} and len(cli("run", *MEAN, "--json").json["models"]) == 3

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import uuid
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ import blender
 
 POSTGRES = os.environ.get("BLENDER_TEST_POSTGRES")  # a URL, such as postgresql+psycopg://user@127.0.0.1/database
 WORKER = """
-import os, sys, time
+import sys, time
 import numpy as np
 from data import make
 
@@ -27,7 +28,8 @@ def slow(y, p):
     print("trial", flush=True)
     return np.abs(y - p).mean()
 
-result = make("regression").blend(slow, direction="minimize", method="optuna", trials=60, holdout=0.3, storage=sys.argv[1], study=sys.argv[2])
+shared = {"storage": sys.argv[1], "study": sys.argv[2]}
+result = make("regression").blend(slow, direction="minimize", method="optuna", trials=60, holdout=0.3, **shared)
 print(result.score)
 """
 
@@ -111,7 +113,7 @@ def test_two_workers_share_a_study_on_postgresql():
     trials = finished(POSTGRES, study)
     assert 60 <= len(trials) <= 61 and len({json.dumps(trial.params, sort_keys=True) for trial in trials}) >= 57
     ordered = sorted(trials, key=lambda trial: trial.datetime_start)
-    assert any(b.datetime_start < a.datetime_complete for a, b in zip(ordered, ordered[1:], strict=False))
+    assert any(b.datetime_start < a.datetime_complete for a, b in pairwise(ordered))
     assert all(float(output.split()[-1]) < 25 for output in outputs)
 
 

@@ -19,6 +19,7 @@ ON_SAMPLE = (
     leaks.near_perfect,
     test_side.against_oof,
     leaks.in_sample,
+    test_side.scale,
     test_side.against_other_tests,
     likeness.relations,
 )

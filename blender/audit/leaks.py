@@ -47,9 +47,11 @@ def residuals(sample: Sample) -> list[Finding]:
 
 
 def near_perfect(sample: Sample) -> list[Finding]:
-    if len(sample.models) < 2 or sample.rows < FEWEST_ROWS:
+    if not sample.models or sample.rows < FEWEST_ROWS:
         return []
     errors = 1 - sample.correlation[-1, :-1] ** 2
+    if errors.max() < 1e-12 and not sample.task.classes:
+        return [unsound("leak", model, "holds the labels themselves", REMEDY) for model in sample.models]
     untestable = sample.test_rows < TELLING_TEST_ROWS  # no second sign can be had, so the bar is a little lower
     perfect, ordinary = (2e-3, 0.05) if untestable else (1e-4, 0.02)
     if sample.task.probabilities:
@@ -102,6 +104,12 @@ def in_sample(sample: Sample) -> list[Finding]:
         test = covariance(sample.test[theirs]) if test is None else test
         # Allow for chance, and for test rows that vary less than the training rows under every model.
         calmer = np.clip(np.median(np.diag(test)[worse] / (np.diag(oof)[worse] + 1e-300)), 1e-9, 1)
+        own, missed = (
+            np.tensordot(each[:-1], sample.oof[ours], 1) + each[-1] * sample.y for each in (departure, surprise)
+        )
+        products = (own * missed).mean(axis=0)
+        luck = 3 * products.std() / sample.rows**0.5 / shared  # large where a few extreme rows make up the edge
+        shared, explained = shared * max(1 - luck / 2, 0), explained * max(1 - luck / 2, 0)
         chance = 1 + 4 * (2 / sample.test_rows) ** 0.5
         on_test = departure[:-1] @ test @ departure[:-1] * chance / calmer
         scale = oof[suspect, -1] / oof[suspect, suspect]  # so that a model shrunk toward the mean is judged fairly

@@ -78,7 +78,7 @@ def relations(sample: Sample) -> list[Finding]:
 
 
 def correlations(library: Library) -> tuple[list[str], Array]:
-    """Between the sound models' OOFs, or without those their test predictions. For lists: the share of equal first items."""
+    """Between the sound models' OOFs, or else their test predictions. For lists, the share of equal first items."""
     role = "oof" if library.y is not None else "test"
     sides = {model.name: side.values for model in library.sound if (side := getattr(model, role))}
     if not sides:

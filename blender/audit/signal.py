@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from blender.audit.sample import FEWEST_ROWS, Sample, correlation_of, covariance, unsound
+from blender.errors import some
 from blender.library import NO_ITEM, Array, Finding, Library, thinned
+from blender.reading.column_order import likelier_order
 
 CLEAR = 5.0  # standard errors
 CHANCE = 3.5
@@ -18,9 +20,17 @@ def against_labels(sample: Sample) -> list[Finding]:
     root, correlation = sample.rows**0.5, sample.correlation
     skill, findings = correlation[-1, :-1] * root, []
     leaders = np.flatnonzero(skill > CLEAR + 1)
+    if sample.rows >= 300 and np.abs(skill).max() < CHANCE:
+        agreeing = len(skill) > 1 and np.median(correlation[np.triu_indices(len(skill), 1)]) > 0.5
+        message = "No model's OOF is related to the labels" + ", though they agree with each other" * bool(agreeing)
+        return [Finding("misaligned" if agreeing else "no-signal", None, f"{message}.", ORDER_REMEDY)]
     spread = np.sqrt(np.abs(np.diag(sample.covariance)[:-1]))
     for place, model in enumerate(sample.models):
-        if skill[place] < -CLEAR:
+        if order := likelier_order(sample.oof[place], sample.y):
+            moved = some(name for at, name in enumerate(sample.task.outputs) if order[at] != at)
+            remedy = "Name its columns after what they hold."
+            findings.append(unsound("swapped", model, f"has the columns of {moved} mixed up", remedy))
+        elif skill[place] < -CLEAR:
             findings.append(
                 unsound(
                     "inverted",
@@ -41,9 +51,6 @@ def against_labels(sample: Sample) -> list[Finding]:
                 findings.append(
                     unsound("shuffled", model, "is unrelated to the labels and to the other models", ORDER_REMEDY)
                 )
-        elif sample.task.kind == "multiclass" and len(leaders) > 2 and (pair := _swapped(sample, place, leaders)):
-            symptom = f"seems to have the classes {pair[0]} and {pair[1]} swapped"
-            findings.append(unsound("swapped", model, symptom, "Name its columns after the classes."))
     return findings
 
 
@@ -65,22 +72,6 @@ def _test_agrees(sample: Sample, place: int, leaders: Array) -> bool:
     return bool(agreement > max(0.5, CLEAR / sample.test_rows**0.5))
 
 
-def _swapped(sample: Sample, place: int, leaders: Array) -> tuple[str, str] | None:
-    """Two classes whose columns each match the other models' column for the other class far better than their own."""
-    own, others = (
-        sample.oof[place] + sample.origin,
-        sample.oof[leaders[leaders != place][:9]].mean(axis=0) + sample.origin,
-    )
-    gaps = (own**2).sum(axis=1)[:, None] - 2 * own @ others.T + (others**2).sum(axis=1)
-    straight = np.diag(gaps)[:, None] + np.diag(gaps)
-    ratio = (gaps + gaps.T) / (straight + 1e-12)
-    first, second = np.unravel_index(ratio.argmin(), ratio.shape)
-    better = (own[first] - own[second]) * (others[second] - others[first])
-    if ratio.min() < 0.5 and better.mean() > CLEAR * better.std() / sample.rows**0.5:
-        return sample.task.classes[first], sample.task.classes[second]
-    return None
-
-
 def of_lists(library: Library) -> list[Finding]:
     """The same checks for lists, by how often a model's first item is right, or is in another model's list."""
     models, findings = [model for model in library.sound if model.oof], []
@@ -90,7 +81,7 @@ def of_lists(library: Library) -> list[Finding]:
         right = np.array([_overlap(own, y) for own in lists])
         chance = np.array([_overlap(np.roll(own, own.shape[1] // 3, axis=1), y) for own in lists])
         noise = np.sqrt((chance + 1 / y.shape[1]) / y.shape[1])
-        for model, hit, luck, error in zip(models, right, chance, noise, strict=True):
+        for model, own, hit, luck, error in zip(models, lists, right, chance, noise, strict=True):
             if hit > 0.999 and np.median(right) < 0.8:
                 findings.append(
                     unsound(
@@ -104,8 +95,8 @@ def of_lists(library: Library) -> list[Finding]:
                 hit - luck < CHANCE * error
                 and np.median(right - chance) > 2 * CLEAR * error
                 and luck > 0.5 * np.median(chance)
-                and _varies(model.oof.values)
-            ):  # type: ignore[union-attr]
+                and _varies(own)
+            ):
                 findings.append(
                     unsound("shuffled", model, "is right no more often than on shuffled rows", ORDER_REMEDY)
                 )

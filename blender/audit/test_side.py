@@ -10,6 +10,7 @@ from blender.library import Array, Finding
 NEIGHBOURS = 5
 GROWTH = 2.5  # of the squared distance to like models, from OOF to test rows; normally it shrinks
 MATERIAL = 0.05  # of a model's variance
+RESCALED = 1.8
 REMEDY = "Check its row order, class order and scale, and that both files come from one run."
 
 
@@ -42,6 +43,37 @@ def against_oof(sample: Sample) -> list[Finding]:
             symptom = f"departs from the models like it {growth[place]:.0f} times more on test rows than on OOF rows"
             findings.append(unsound("mismatch", sample.models[ours[place]], symptom, REMEDY))
     return findings
+
+
+def scale(sample: Sample) -> list[Finding]:
+    """How far a model moves when the others do is the same on both sides: averaging over folds does not change it."""
+    ours, theirs = sample.paired()
+    if len(ours) < 3 or min(sample.rows, sample.test_rows) < 100:
+        return []
+    oof, test = sample.covariance[np.ix_(ours, ours)], covariance(sample.test[theirs])
+    others = ~np.eye(len(ours), dtype=bool)
+    before, after = ((each * others).sum(axis=1) for each in (oof, test))
+    related = (correlation_of(oof) * others).sum(axis=1) > 0.5 * (len(ours) - 1)
+    if related.sum() < 3 or (usual := np.median(after[related] / before[related])) <= 0:
+        return []
+    findings = []
+    for place in np.flatnonzero(related):
+        ratio = after[place] / before[place] / usual
+        if not 1 / RESCALED < ratio < RESCALED and _typically(sample, ours[place], theirs[place], theirs, ours, ratio):
+            symptom = f"varies {ratio:.2g} times as much with the other models on test rows as on OOF rows"
+            findings.append(unsound("mismatch", sample.models[ours[place]], symptom, REMEDY))
+    return findings
+
+
+def _typically(sample: Sample, own_oof: int, own_test: int, tests: list[int], oofs: list[int], ratio: float) -> bool:
+    """The model's interquartile range changes the same way, so that a few extreme rows are not the cause."""
+
+    def spread(side: Array, own: int, others: list[int]) -> float:
+        widths = np.ptp(np.quantile(side[[own, *others[:9]]], [0.25, 0.75], axis=2), axis=0).sum(axis=1)
+        return widths[0] / (np.median(widths[1:]) + 1e-300) + 1e-300
+
+    change = spread(sample.test, own_test, tests) / spread(sample.oof, own_oof, oofs)
+    return bool(change < 0.6 if ratio < 1 else change > 1.7)
 
 
 def _distances(members: Array) -> Array:

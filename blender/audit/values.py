@@ -62,4 +62,4 @@ def _is_constant(values: Array) -> bool:
 
 def _departures(values: Array) -> float:
     column = values[0, thinned(values.shape[1], 20_000)]
-    return len(column) - np.unique(column, return_counts=True)[1].max()
+    return len(column) - float(np.unique(column, return_counts=True)[1].max())

@@ -134,7 +134,9 @@ def _writing(options: dict[str, Any]) -> dict[str, Any]:
     """Takes the options about writing out, and refuses a bad -o before the work is done."""
     from blender.writing.submission import check_suffix
 
-    writing = {name: options.pop(name) for name in ("output", "force", "report", "competition") if name in options}
+    writing: dict[str, Any] = {
+        name: options.pop(name) for name in ("output", "force", "report", "competition") if name in options
+    }
     if "output" in writing:
         check_suffix(Path(writing["output"]))
     return writing
@@ -143,10 +145,6 @@ def _writing(options: dict[str, Any]) -> dict[str, Any]:
 def _finish(result: Result, as_json: bool, competition: str | None = None, **writing: Any) -> None:
     from blender.cli import printing
 
-    if result.answers is None:
-        raise BlendError(
-            "No test predictions were found. Add their folder, or mark them with --test; `blend inspect` scores OOFs alone."
-        )
     result.save(**writing)
     printing.notices(result, in_full=False)
     command = printing.kaggle_command(result, competition, writing.get("output")) if competition else None

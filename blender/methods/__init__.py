@@ -13,7 +13,7 @@ SELECTION = frozenset({"max_models", "prune"})
 SEARCH = frozenset({"negative", "trials", "timeout", "storage", "study"})
 STACKING = frozenset({"meta", "disagreement", "features", "feature_weighted"})
 
-METHODS = {
+METHODS: dict[str, Method] = {
     "auto": Method(EVERY_KIND, fit=auto.auto, options=FIXED | SELECTION | {"features"}, select=auto.select),
     "mean": Method(NUMERIC, averages.mean, options=FIXED),
     "median": Method(NUMERIC, averages.median, options=FIXED),
@@ -21,7 +21,7 @@ METHODS = {
     "logit": Method(("binary", "multiclass"), averages.logit, options=FIXED),
     "rank": Method(NUMERIC, averages.rank, options=FIXED),
     "vote": Method(EVERY_KIND, fusion.vote, options=FIXED),
-    **{rule: Method(("lists",), partial(fusion.fuse, rule), options=FIXED) for rule in fusion.RULES},
+    **{str(rule): Method(("lists",), partial(fusion.fuse, rule), options=FIXED) for rule in fusion.RULES},
     "weights": Method(EVERY_KIND, fit=weights.weights, options=SELECTION | {"negative"}, select=weights.select),
     "hill-climb": Method(EVERY_KIND, fit=weights.hill_climb, options=frozenset({"max_models", "negative"})),
     "optuna": Method(EVERY_KIND, fit=search.search, options=SELECTION | SEARCH, select=weights.select, threads=False),

@@ -33,7 +33,7 @@ def auto(problem: Problem, blocks: Blocks) -> Fit:
     if problem.task.kind == "lists":
         return weights.weights(problem, blocks)
     wide = len(problem.task.outputs) > 1 or problem.source.features is not None
-    stacked = staged(problem, blocks, [TREES, KERNEL, AVERAGE] + [MATRIX] * wide)
+    stacked = staged(problem, blocks, [TREES, KERNEL] * (not problem.split_twins) + [AVERAGE] + [MATRIX] * wide)
     metric = problem.scorer.metric
     if not metric.custom or stacked.cross_fitted is None:
         return stacked

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class Blend:
     def predict(self, batch: Batch) -> Array:
         """Fused scores (columns, rows), or for lists the items. A row's result depends on that row alone."""
         raise NotImplementedError
+
+    def with_weights(self, weights: Array) -> Self:
+        return replace(self, weights=weights)  # type: ignore[type-var]
 
     def needs(self) -> Array:
         """The members that `predict` reads."""

@@ -64,7 +64,7 @@ def _elimination(problem: Problem, blocks: Blocks) -> tuple[Array, list[float]]:
     surgery, left, order, costs = Surgery.of(problem, blocks), np.arange(problem.members), [], []
     while len(left) > 1:
         each = surgery.costs(left)
-        order.append(left[each.argmin()])
+        order.append(int(left[each.argmin()]))
         costs.append(float(each.min()))
         surgery, left = surgery.without(order[-1]), np.delete(left, each.argmin())
     return np.array([*order, *left]), costs

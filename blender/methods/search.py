@@ -7,7 +7,6 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -118,7 +117,7 @@ class _SearchSpace:
         reach = trial.suggest_float("reach", REACH / 30, REACH, log=True)
         shares[self.searched] += reach * np.array([trial.suggest_float(f"move {m}", -1, 1) for m in self.searched])
         shares = shares if self.negative else np.maximum(shares, 0)
-        return replace(way, weights=shares / shares.sum() if shares.sum() > 0.05 else self.starts["mean"])  # type: ignore[type-var]
+        return way.with_weights(shares / shares.sum() if shares.sum() > 0.05 else self.starts["mean"])
 
 
 @contextmanager

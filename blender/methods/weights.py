@@ -88,11 +88,11 @@ def _searched(problem: Problem, blocks: Blocks, start: Blend, most_models: int) 
         return problem.error(rows, problem.scorer.plain.apply(quick_scores(blend, rows)))
 
     def error_of(blend: Blend) -> Callable[[Array], float]:
-        return lambda shares: error(replace(blend, weights=shares))  # type: ignore[type-var]
+        return lambda shares: error(blend.with_weights(shares))
 
     if isinstance(start, Fusion):
         equal = np.full(problem.members, 1 / problem.members)
         start = min((replace(start, rule=rule) for rule in RULES), key=lambda blend: error_of(blend)(equal))
     near = isinstance(start, Average) and not problem.scorer.metric.custom and len(start.needs()) > 1
     found = greedy.on_score(error_of(start), start.weights, most_models, problem.options.negative, near)
-    return replace(start, weights=found)  # type: ignore[type-var]
+    return start.with_weights(found)

@@ -7,18 +7,19 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, count, some
+from blender.errors import BlendError, about, count, some
 from blender.library import NO_ITEM, Array, Finding, Form, Library, Model, Side, Task, thinned
 from blender.metrics import Metric, numbers, suited, suits
 from blender.options import Options
-from blender.reading import cells, coverage, extras, scales, values
+from blender.reading import cells, coverage, extras, values
+from blender.reading.column_order import settle_column_order
 from blender.reading.form import submission_form
 from blender.reading.found import Found
 from blender.reading.limits import check_models
-from blender.reading.tables import about
+from blender.reading.settling import settle_scales
 from blender.reading.tasks import infer_task
+from blender.reading.training_rows import add_training_rows
 from blender.runtime import each
-from blender.validation import MOST_FOLDS
 
 
 def assemble(found: Found, options: Options, metric: Metric | None, needs_test: bool) -> Library:
@@ -26,6 +27,12 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
     if not (found.oof or found.test):
         found.stop_on_problems()
     check_models(len(found.oof.keys() | found.test.keys()))
+    if needs_test and found.inputs and not found.test:
+        found.stop_on_problems()
+        raise BlendError(
+            "No test predictions were found. Add their folder, or mark them with --test; `blend inspect` scores OOFs "
+            f"alone.{found.skipped_lines()}"
+        )
     task = infer_task(found, metric, options.method)
     if metric and not (suits(metric, task) or (task.kind == "lists" and metric.answer in ("list", "label"))):
         found.stop_on_problems()
@@ -38,6 +45,7 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
     form = submission_form(found, task, metric, options.method, hard) if needs_test else Form(task.targets)
     library = Library(task, models, form, test_ids=found.test_ids, findings=found.findings, notes=found.notes)
     library.skipped, library.inputs = found.skipped, list(dict.fromkeys(found.inputs))
+    library.by_position = found.by_position
     library.label_values, library.id_values = label_values(found, task), found.id_values
     for model in models:
         if needs_test and found.test and not model.test:
@@ -45,10 +53,10 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
             library.findings.append(Finding("unpaired", model.name, message, remedy, left_out=True))
     if found.oof:
         assert labels is not None
-        _add_training_rows(library, found, labels, options, metric)
+        add_training_rows(library, found, labels, options, metric)
+    settle_column_order(library, found)
     scale_free = options.method == "rank" or bool(metric and (metric.order_only or metric.score is numbers.pearson))
-    scales.settle_scales(library, found, labels if task.kind != "multiclass" else None, scale_free)
-    _check_sample_scale(library, found)
+    settle_scales(library, found, labels if task.kind != "multiclass" else None, scale_free)
     found.stop_on_problems()
     _match_hard_tests(library)
     if library.encodings and found.test:
@@ -62,7 +70,7 @@ def interpret(found: Found, task: Task) -> tuple[Task, list[Model], Array | None
     places = [(name, role, raw) for role in ("oof", "test") for name, raw in getattr(found, role).items()]
     raws, labels = [raw for _, _, raw in places], None
     if task.kind == "lists":
-        items, arrays = values.item_lists(raws + [found.labels] * bool(found.labels), found.shape)  # type: ignore[operator]
+        items, arrays = values.item_lists(raws + [found.labels] * bool(found.labels), found.shape)
         task, labels = (
             replace(task, classes=tuple(items)),
             values.without_repeats(arrays.pop()) if found.labels else None,
@@ -127,84 +135,6 @@ def _check_test(model: Model, found: Found, task: Task, labels: Array | None) ->
                 f"its lists hold {some(task.classes[item] for item in strangers)}, which are not among the labels. "
                 "Spell items as the labels do, without spaces inside them.",
                 raw.files,
-            )
-
-
-def _add_training_rows(library: Library, found: Found, labels: Array, options: Options, metric: Metric | None) -> None:
-    assert found.labels is not None
-    task, library.y = library.task, labels
-    labelled = labels[0] != NO_ITEM if task.kind == "lists" else np.isfinite(labels).all(axis=0)
-    rows = coverage.rows_in_use(library, labelled, options.keep)
-    library.y = labels if rows is None else labels.take(rows, axis=1)
-    if task.kind == "multiclass":
-        library.y = library.y.astype(np.intp)
-    if metric and metric.space == "log1p" and library.y.min() < 0:
-        raise BlendError(
-            f"{found.labels.place}: {metric.name} needs labels of 0 or more, and one is {library.y.min():g}. Check --metric and --target."
-        )
-    for model in library.models if rows is not None else ():
-        if model.oof:
-            model.oof = replace(model.oof, values=model.oof.values.take(rows, axis=1))
-    library.train_ids = {name: cells.take(ids, rows) for name, ids in found.train_ids.items()}
-    library.train_ids = (
-        library.train_ids or {"row": cells.text(np.arange(len(labelled)) if rows is None else rows)}
-        if rows is not None
-        else library.train_ids
-    )
-    library.order = None if found.order is None else cells.take(found.order, rows)
-    for option, raw in found.extras.items():
-        raw = replace(raw, columns=[cells.take(raw.columns[0], rows)])
-        if option == "sample_weight":
-            library.weight = extras.weights_from(raw)
-        else:
-            setattr(library, option, extras.codes_from(raw, option))
-    if "folds" not in found.extras:
-        library.folds = _agreed_folds(
-            library, {file: cells.take(column, rows) for file, column in found.file_folds.items()}
-        )
-    if found.train_features:
-        features = {name: cells.take(column, rows) for name, column in found.train_features.items()}
-        library.encodings = extras.learn_encodings(features)
-        library.train_features = extras.encoded(features, library.encodings, library.y.shape[1])
-
-
-def _agreed_folds(library: Library, columns: dict[str, pa.Array]) -> Array | None:
-    """The OOF files' folds, if they all make the same partition, whatever they number its parts."""
-    complete = {file: column for file, column in columns.items() if not cells.absent(column).any()}
-    folds = dict(zip(complete, cells.encode(list(complete.values()))[1], strict=True)) if complete else {}
-    folds = {file: codes for file, codes in folds.items() if np.ptp(codes) > 0 and codes.max() < 2 * MOST_FOLDS}
-    if not folds:
-        return None
-    (first_file, first), *others = folds.items()
-    parts = np.count_nonzero(np.bincount(first))
-    differing = [
-        file
-        for file, codes in others
-        if not np.count_nonzero(np.bincount(first * (codes.max() + 1) + codes))
-        == np.count_nonzero(np.bincount(codes))
-        == parts
-    ]
-    if differing:
-        message = f"{some(differing)} used other folds than {first_file}, so new folds were dealt."
-        library.findings.append(Finding("folds", None, message, "Train all models on one set of folds."))
-    return None if differing or parts > MOST_FOLDS else first.astype(np.intp)
-
-
-def _check_sample_scale(library: Library, found: Found) -> None:
-    """Labels and predictions that are all logs agree with each other; only the sample shows it."""
-    if library.task.kind != "regression" or library.y is None or not found.sample or not found.labels:
-        return
-    sample = cells.parsed(found.sample[0].slice(0, 1_000), "of the sample") if len(found.sample) == 1 else None
-    if (
-        cells.is_numeric(sample)
-        and np.isfinite(sample).all()
-        and (typical := float(np.median(sample))) > 10 * abs(library.y.max())
-    ):  # type: ignore[arg-type]
-        low, high = np.quantile(library.y, [0.05, 0.95])
-        if low < np.log1p(typical) < high and high < 2 * low:
-            raise BlendError(
-                f"{found.labels.place}: the labels look like logs (about {np.median(library.y):.3g}), but the sample holds "
-                f"values of about {typical:,.0f}. Give the labels on the submission's scale with --train and --target."
             )
 
 

@@ -44,6 +44,8 @@ def from_arrow(array: Any) -> Column:
         return pc.if_else(array, "True", "False")
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return array
+    if pa.types.is_duration(kind):
+        return from_arrow(array.cast(pa.int64()))
     if pa.types.is_timestamp(kind):
         return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
     return array.cast(pa.string())
@@ -195,3 +197,8 @@ def both_truths(name: str) -> tuple[str, str]:
 def merged(names: list[str]) -> list[str]:
     """One spelling for names that differ only in letter case."""
     return list({label_key(name): name for name in reversed(names)}.values())[::-1]
+
+
+def positive_last(classes: list[str]) -> list[str]:
+    """Sorted classes stay as they are, except that of two, Yes comes after No. Of 1 and 2, the positive is 2."""
+    return classes[::-1] if [truth_value(name) for name in classes] == [1, 0] else classes

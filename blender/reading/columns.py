@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from blender.reading import cells, names
 from blender.reading.cells import Column
 from blender.reading.dialect import is_fraction
 from blender.reading.tables import Table
+from blender.reading.walk import File
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,22 @@ class Layout:
     truth: list[int] = field(default_factory=list)
     fold: int | None = None
     dropped: list[str] = field(default_factory=list)  # columns that could be mistaken for models
+    by_name: bool = True
 
 
 def layout(table: Table, ids: list[int], shape: Shape) -> Layout:
     titles = table.names
     columns = [c for c, name in enumerate(titles) if c not in ids and not names.is_row_number(name)]
     if not table.header:
-        return Layout(_groups(table, columns, shape))
+        groups = _groups(table, columns, shape)
+        return Layout(groups, by_name=all(len(group.parts[0]) == 1 for group in groups))
     own = {names.same(name) for name in shape.outputs + shape.targets}
     free = {c for c in columns if names.same(titles[c]) not in own}
     folds = [c for c in columns if c in free and names.is_fold(titles[c]) and table.look(c) == "whole"]
     truth = [c for c in columns if c in free and names.is_truth(titles[c])]
     spent = {c for c in free if names.same(titles[c]) in shape.features} | {*folds, *truth}
     columns = [c for c in columns if c not in spent and (shape.lists or table.look(c) != "array")]
-    errors = [c for c in columns if c in free and names.has(titles[c], names.ERROR_WORDS) and len(columns) > 1]
+    errors = [c for c in columns if c in free and names.is_by_product(titles[c], shape.targets) and len(columns) > 1]
     columns = [c for c in columns if c not in errors]
 
     # Named like the target, a column is the truth if something else is there to be the prediction.
@@ -75,7 +79,11 @@ def layout(table: Table, ids: list[int], shape: Shape) -> Layout:
     groups = _groups(table, columns, shape)
     kept = _like_predictions(table, groups)
     dropped = [titles[c] for c in errors] + [group.label for group in groups if group not in kept]
-    return Layout(kept, truth, folds[0] if len(folds) == 1 else None, dropped)
+    by_name = all(len(group.parts[0]) == 1 for group in kept) or bool(_by_name(table, columns, shape))
+    numbered = [titles[column] for column in columns] == [str(number) for number in range(len(columns))]
+    return Layout(
+        kept, truth, folds[0] if len(folds) == 1 else None, dropped, by_name and not (numbered and len(columns) > 1)
+    )
 
 
 def _named_like(name: str, targets: tuple[str, ...]) -> bool:
@@ -108,8 +116,22 @@ def _groups(table: Table, columns: list[int], shape: Shape) -> list[Group]:
                 )
         elif len(numeric) == 2 and shape.of_classes and _complementary(table, Group("", [numeric])):
             return [Group("", [numeric])]
-    if fractions:  # beside scores, a label or a text is a by-product
-        columns = [c for c in columns if table.look(c) in ("fraction", "empty") or _starts_with_zeros(table, c)]
+    said = [c for c in columns if c not in fractions and table.header and names.is_prediction(table.names[c])]
+    if shape.of_classes and len(fractions) == len(said) == 1 and len(set(table.head[said[0]])) > 1:
+        if len(shape.outputs) > 2:
+            return [Group("", [said])]
+        if np.nanmin(table.head_numbers(fractions[0])) >= 0.5:  # a label and the confidence in it
+            return [Group("", [said + fractions])]
+    if fractions:  # beside scores, a label or a text is a by-product; a rounded prediction of a number is not
+        anchor = table.head_numbers(fractions[0])
+        rounded = [
+            c
+            for c in columns
+            if not shape.of_classes and table.look(c) == "whole" and resembles(table.head_numbers(c), anchor)
+        ]
+        columns = [
+            c for c in columns if table.look(c) in ("fraction", "empty") or _starts_with_zeros(table, c) or c in rounded
+        ]
     return _folds_joined([Group(table.names[column], [[column]]) for column in columns])
 
 
@@ -175,7 +197,7 @@ def _folds_joined(groups: list[Group]) -> list[Group]:
 
 def _like_predictions(table: Table, groups: list[Group]) -> list[Group]:
     """Beside columns marked as predictions, an unmarked one must resemble them, or it is a feature."""
-    marked = [group for group in groups if names.is_prediction(group.label)]
+    marked = [group for group in groups if names.is_prediction(group.label) or names.same(group.label) == "score"]
     if not marked or len(marked) == len(groups):
         return groups
     anchor = table.head_numbers(marked[0].parts[0][0])
@@ -198,11 +220,11 @@ def has_fractions(text: Column) -> bool:
     return any(map(is_fraction, text.slice(0, 200).to_pylist()))
 
 
-def outputs_of(titles: tuple[str, ...], outputs: tuple[str, ...]) -> tuple[int, ...]:
-    """The output that each title stands for: by name, by number, or else by position."""
-    table, shape, places = Table(None, list(titles), []), Shape(outputs=outputs), list(range(len(titles)))  # type: ignore[arg-type]
-    groups = _by_name(table, places, shape) or _by_number(table, places, shape)
-    return tuple(np.argsort(groups[0].parts[0]).tolist() if groups else places)
+def named_after(titles: tuple[str, ...], outputs: tuple[str, ...]) -> tuple[int, ...]:
+    """The output that each title stands for, by name or by number; empty if the titles do not say."""
+    table, shape = Table(File(Path(), Path()), list(titles), []), Shape(outputs=outputs)
+    groups = _by_name(table, list(range(len(titles))), shape) or _by_number(table, list(range(len(titles))), shape)
+    return tuple(np.argsort(groups[0].parts[0]).tolist()) if groups else ()
 
 
 def class_columns(table: Table, ids: list[int]) -> tuple[str, ...]:
@@ -215,6 +237,10 @@ def class_columns(table: Table, ids: list[int]) -> tuple[str, ...]:
     if not fractions or not (chosen := next(summing, None)):
         return ()
     titles = [table.names[column] for column in chosen]
-    prefix = re.sub(r"[^\W_]*$", "", os.path.commonprefix(titles))
+    prefix = re.sub(
+        r"[^\W_]*$",
+        "",
+        "".join(chars[0] for chars in takewhile(lambda c: len(set(c)) == 1, zip(*titles, strict=False))),
+    )
     classes = cells.encode([cells.text(pa.array([title[len(prefix) :] for title in titles]))])[0]
-    return tuple(sorted(classes, key=lambda name: cells.truth_value(name) == 1) if len(classes) == 2 else classes)
+    return tuple(cells.positive_last(classes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def lacking(side: Side) -> Array | None:
     return np.isnan(side.values).any(axis=0) if np.isnan(side.bounds[0]) else None
 
 
-def rows_in_use(library: Library, labelled: Array, keep: list[str]) -> Array | None:
+def rows_in_use(library: Library, labelled: Array, keep: list[str], weighted: bool) -> Array | None:
     """The rows that most models cover, or None for all. A model that lacks some of those is left out."""
     models = {model.name: model.oof for model in library.sound if model.oof}
     gaps = {name: rows for name, side in models.items() if (rows := lacking(side)) is not None}
@@ -48,15 +49,21 @@ def rows_in_use(library: Library, labelled: Array, keep: list[str]) -> Array | N
                 model.oof = replace(model.oof, values=np.where(gaps[model.name], np.nan, model.oof.values))
     if used.all():
         return None
-    causes = ["a label"] * (not labelled.all()) + ["a prediction from most models"] * bool((labelled & ~used).any())
+    causes = ["a label or a weight" if weighted else "a label"] * (not labelled.all()) + [
+        "a prediction from most models"
+    ] * bool((labelled & ~used).any())
     library.notes.append(
         f"Using {used.sum():,} of {count(len(used), 'training row')}; the rest lack {' or '.join(causes)}"
     )
     return np.flatnonzero(used)
 
 
+def _blank(values: Array) -> Array:
+    return ((values == 0) | (values == -1)).all(axis=0)
+
+
 def _placeholder_zeros(library: Library, models: dict[str, Side], labelled: Array) -> dict[str, Array]:
-    """Rows of an np.zeros array that no fold filled.
+    """Rows of an array of zeros, or of -1, that no fold filled.
 
     Forests and sparse targets give true zeros too, but each model its own, and where the labels are low. So zeros are
     placeholders if several models have the very same ones on rows with ordinary labels, or if one has them on rows
@@ -66,7 +73,7 @@ def _placeholder_zeros(library: Library, models: dict[str, Side], labelled: Arra
     assert y is not None
     glance = thinned(y.shape[1], GLANCE_ROWS)
     soft = {name: side for name, side in models.items() if not side.hard and task.kind != "lists"}
-    zeros = {name: ~side.values.any(axis=0) for name, side in soft.items() if not side.values[0, glance].all()}
+    zeros = {name: _blank(side.values) for name, side in soft.items() if _blank(side.values[:1, glance]).any()}
     zeros = {name: rows for name, rows in zeros.items() if rows.any() and not rows.all()}
     if task.kind == "multiclass":
         return zeros
@@ -76,7 +83,7 @@ def _placeholder_zeros(library: Library, models: dict[str, Side], labelled: Arra
         twins = [n for n, other in zeros.items() if (other[glance] ^ rows[glance]).sum() <= 0.05 * rows[glance].sum()]
         others = [np.abs(np.nan_to_num(side.values[0, glance])) for n, side in soft.items() if n not in twins][:9]
         ordinary_labels = nonzero[rows].mean() >= 0.6 * nonzero[~rows].mean()
-        ordinary_rows = False
+        ordinary_rows: Any = False
         if others and rows[glance].any() and not rows[glance].all():
             level = np.median(others, axis=0)
             ordinary_rows = (

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from blender.library import Array
 
 _OTHER_SPELLINGS = re.compile(
-    r"(\d{1,2}[-/.]\d{1,2}[-/.](\d\d){1,2}|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})"
+    r"(\d{1,2}[-/.]\d{1,2}[-/.](\d\d){1,2}|\d{4}[/.]\d\d?[/.]\d\d?"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})"
     r"([ T]\d\d?:\d\d.*)?|\d{4}-\d\d-\d\d[ T]\d\d:\d\d.*"
 )
 

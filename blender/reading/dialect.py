@@ -35,7 +35,7 @@ def is_fraction(cell: str) -> bool:
 
 
 def sniff(lines: list[str]) -> Dialect:
-    """The separator is the one that splits the most lines evenly. The comma comes last, since it also marks decimals."""
+    """The separator is the one that splits most lines evenly. The comma comes last, since it also marks decimals."""
     present = [separator for separator in ";\t|" if separator in "".join(lines[: 2 * MOST_TITLE_ROWS])] + [","]
     separator = max(present, key=lambda s: _evenness(_records(lines[: 3 * MOST_TITLE_ROWS], s))) if present[1:] else ","
     records = _records(lines, separator)

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from blender.errors import BlendError
+from blender.errors import BlendError, about
 from blender.library import NO_ITEM, Array, Encoding
 from blender.options import Options, flag
 from blender.reading import cells, dates
 from blender.reading.cells import Column
-from blender.reading.found import Found, Raw
-from blender.reading.objects import frame_columns, to_column
-from blender.reading.tables import about
+from blender.reading.found import Raw
+from blender.reading.ids import IdPool
+from blender.reading.objects import frame_columns, index_columns, to_column
+from blender.reading.rows import RowSet
 from blender.validation import fold_count
 
 PER_ROW = ("sample_weight", "folds", "groups", "time")
@@ -27,9 +28,18 @@ def column_options(options: Options) -> dict[str, str]:
     return {option: name for option, name in named.items() if option != "folds" or fold_count(options) is None}
 
 
-def given_extras(options: Options, rows: int, order: Array | None) -> dict[str, Raw]:
+def by_index(value: Any, rows: RowSet, otherwise: Array | None = None) -> Array | None:
+    """Where a pandas object holds each of the rows, if its index names them all."""
+    ids = index_columns(value)
+    if rows.ids is None or not ids or len(value) != rows.rows:
+        return otherwise
+    positions = rows.ids.places_in(IdPool().add([cells.text(column).fill_null("") for column in ids.values()]))
+    return positions if positions.min() >= 0 else otherwise
+
+
+def given_extras(options: Options, train: RowSet, order: Array | None) -> dict[str, Raw]:
     """The options that hold a value for each training row."""
-    extras = {}
+    extras, rows = {}, train.rows
     for option in PER_ROW:
         value = getattr(options, option)
         if value is None or isinstance(value, str) or hasattr(value, "get_n_splits"):
@@ -40,7 +50,7 @@ def given_extras(options: Options, rows: int, order: Array | None) -> dict[str, 
             column = to_column(value)
             if len(column) != rows:
                 raise BlendError(f"it has {len(column):,} values for {rows:,} labelled rows. Give one for each row.")
-        extras[option] = Raw([cells.take(column, order)], f"{option}=")
+        extras[option] = Raw([cells.take(cells.take(column, by_index(value, train)), order)], f"{option}=")
     return extras
 
 
@@ -49,14 +59,18 @@ def feature_names(options: Options) -> list[str]:
     return list(given) if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given) else []
 
 
-def given_features(options: Options, found: Found, rows: int) -> None:
+def given_features(
+    options: Options, side: int, rows: RowSet, order: Array | None, otherwise: Array | None = None
+) -> dict[str, Column]:
+    """The training (0) or test (1) half of features=, for these rows."""
     if not (isinstance(options.features, list | tuple) and len(options.features) == 2) or feature_names(options):
         raise BlendError("features= takes the pair (training features, test features), or with paths, column names.")
     with about("features="):
-        train, found.test_features = (frame_columns(table) if table is not None else {} for table in options.features)
-        if any(len(column) != rows for column in train.values()):
-            raise BlendError(f"the training features must have {rows:,} rows, as the labels do.")
-    found.train_features = {name: cells.take(column, found.order) for name, column in train.items()}
+        columns = frame_columns(table := options.features[side])
+        if any(len(column) != rows.rows for column in columns.values()):
+            raise BlendError(f"the {('training', 'test')[side]} features must have {rows.rows:,} rows.")
+    positions = by_index(table, rows, otherwise)
+    return {name: cells.take(cells.take(column, positions), order) for name, column in columns.items()}
 
 
 def weights_from(raw: Raw) -> Array:

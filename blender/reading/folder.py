@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from blender.errors import BlendError, some
+from blender.errors import BlendError, about, some
 from blender.library import Finding
 from blender.options import Options, flag
 from blender.reading import extras, labels, names, pairing, placing, sheets
@@ -16,7 +16,7 @@ from blender.reading.loading import NO_LABELS, load_sheets
 from blender.reading.rows import RowSet, as_test
 from blender.reading.sheets import Sheet
 from blender.reading.survey import Survey, is_meant, role_of, survey
-from blender.reading.tables import Table, about
+from blender.reading.tables import Table
 from blender.reading.template import find_template
 
 
@@ -41,10 +41,9 @@ def read_folder(
     found = seen.found
     if not (found.oof or found.test):
         found.stop_on_problems()
-        skipped = "".join(f"\n  {file}: {why}" for file, why in list(found.skipped.items())[:10])
         raise BlendError(
             f"No predictions were found in {some(paths)}. Give the folder that holds the OOF and test files, "
-            f"or mark them with --oof and --test.{skipped and ' Skipped:'}{skipped}"
+            f"or mark them with --oof and --test.{found.skipped_lines()}"
         )
     return found
 
@@ -102,7 +101,7 @@ def _read_extras(seen: Survey, truth: Sheet, oofs: list[Sheet]) -> None:
         if sheet is None:
             raise truth.table.lacks(flag(option), name)
         found.extras[option] = Raw([sheet.extras[option]], f"{sheet}, column {name}")
-    found.extras |= extras.given_extras(seen.options, truth.rows, found.order)
+    found.extras |= extras.given_extras(seen.options, RowSet.of(truth), found.order)
 
 
 def _pair(seen: Survey, oofs: list[Sheet], tests: list[Sheet]) -> None:
@@ -139,7 +138,9 @@ def _read_features(seen: Survey, truth: Sheet | None, test: RowSet | None) -> No
 
     if not wanted:
         if truth and seen.options.features is not None:
-            extras.given_features(seen.options, found, truth.rows)
+            found.train_features = extras.given_features(seen.options, 0, RowSet.of(truth), found.order)
+        if test and seen.options.features is not None:
+            found.test_features = extras.given_features(seen.options, 1, test, None)
         return
     if truth:
         for name in wanted:

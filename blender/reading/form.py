@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from blender.errors import BlendError, count, some
-from blender.library import Form, Task
+from blender.library import SPACED, Form, Task
 from blender.metrics import Metric
 from blender.reading import cells, columns
 from blender.reading.found import Found
+from blender.reading.values import list_style
 
 
 def submission_form(found: Found, task: Task, metric: Metric | None, method: str, hard: bool) -> Form:
@@ -26,11 +29,16 @@ def submission_form(found: Found, task: Task, metric: Metric | None, method: str
         answer = "list" if found.shape.lists else "label" if words or voting else None
     if task.kind == "lists":
         answer = "list" if found.shape.lists and answer != "label" else "label"
-    given = form.value_columns
-    depth = len(given) if len(given) > 1 else max((len(cell.split()) for cell in cells_seen), default=0)
+    given, style = form.value_columns, list_style([*cells_seen] or _first_cells(found)) if answer == "list" else SPACED
+    depth = (
+        len(given)
+        if len(given) > 1
+        else max((len(cell.split(style[1].strip() or None)) for cell in cells_seen), default=0)
+    )
     form = replace(
         form,
         labels=answer == "label",
+        list_style=style,
         depth=depth * (answer == "list" and not form.long and (depth > 1 or task.kind != "lists")),
     )
 
@@ -44,13 +52,20 @@ def submission_form(found: Found, task: Task, metric: Metric | None, method: str
         form = form if keeps_own else _with_values(form, wanted)
     given = form.value_columns
     per_class = len(task.targets) == 1 and len(given) == len(task.classes) > 1 and task.kind != "regression"
+    if per_class and task.kind == "binary" and not columns.named_after(given, task.classes):
+        per_class = False  # such as one column for each of two metrics
     if len(given) != len(wanted) and not per_class:
         raise BlendError(
             f"The sample has {count(len(given), 'column')} to fill ({some(given)}), but the blend gives "
             f"{len(wanted)} ({some(wanted)}). Check --metric, --target and --sample."
         )
-    outputs = columns.outputs_of(given, task.classes if per_class else wanted) if len(given) > 1 else (0,)
+    outputs = columns.named_after(given, task.classes if per_class else wanted) or tuple(range(len(given)))
     return replace(form, outputs=outputs, spelling=_spelling(task, cells_seen) if answer == "label" else ())
+
+
+def _first_cells(found: Found) -> list[str | None]:
+    column: Any = next((raw.columns[0] for raw in found.test.values() if raw.columns and raw.files), None)
+    return column.slice(0, 200).to_pylist() if getattr(column, "type", None) == pa.string() else []
 
 
 def with_ids(form: Form, found: Form, from_sample: bool) -> Form:

@@ -23,6 +23,7 @@ class Raw:
     place: str  # as a message names it
     files: tuple[str, ...] = ()
     column: str = ""
+    by_name: bool = True  # its columns were matched to the classes or targets by name, not by position
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Found:
     skipped: dict[str, str] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # place: cause and remedy
     bad_files: list[str] = field(default_factory=list)
+    by_position: bool = False
     inputs: list[str] = field(default_factory=list)
 
     def refuse(self, place: str, message: str, files: tuple[str, ...] = ()) -> None:
@@ -62,6 +64,9 @@ class Found:
             yield
         except BlendError as error:
             self.refuse(raw.place, str(error), raw.files)
+
+    def skipped_lines(self) -> str:
+        return "".join(f"\nSkipped {file}: {why}" for file, why in list(self.skipped.items())[:10])
 
     def stop_on_problems(self) -> None:
         if not self.problems:

@@ -167,4 +167,5 @@ def row_numbers(column: Any, rows: int) -> Array | None:
         numbers = column.cast(pa.int64()).to_numpy()
     except pa.ArrowInvalid:
         return None
+    numbers = numbers - (len(numbers) == rows == numbers.max())  # R counts from 1
     return numbers if numbers.min() >= 0 and numbers.max() < rows and np.bincount(numbers).max() == 1 else None

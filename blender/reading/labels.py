@@ -9,17 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, count, some
+from blender.errors import BlendError, about, count, some
 from blender.reading import cells, columns, names, sheets, values
 from blender.reading.cells import Column
 from blender.reading.columns import Layout, Shape
 from blender.reading.extras import column_options
+from blender.reading.formats import open_table
 from blender.reading.found import Raw
 from blender.reading.ids import IdPool
 from blender.reading.rows import RowSet
 from blender.reading.sheets import Sheet
 from blender.reading.survey import Survey, is_meant, role_of
-from blender.reading.tables import Table, about, open_table
+from blender.reading.tables import Table
 
 MOST_CLASS_COLUMNS = 5_000
 MOST_COMPARED = 6
@@ -82,8 +83,7 @@ def shape_of(
         truth = [pa.array(items, pa.string())]
     classes = cells.encode(truth)[0]
     classes = cells.merged(classes) if len(classes) <= 6 and len(cells.merged(classes)) == 2 else classes
-    if len(classes) == 2:
-        classes.sort(key=lambda name: cells.truth_value(name) == 1)
+    classes = cells.positive_last(classes)
     keys = {cells.label_key(name): name for name in classes} if len(outputs) > len(classes) else {}
     if keys and set(map(cells.label_key, outputs)) > set(keys):  # a class with no training row
         classes = cells.encode([pa.array([keys.get(cells.label_key(name), name) for name in outputs])])[0]
@@ -100,6 +100,7 @@ def _named_file(survey: Survey, hint: tuple[str, ...]) -> Choice | None:
         only_in_train = [c for c in table.others(ids) if test and test.find(table.names[c]) is None]
         targets = table.find_all(options.target) if options.target else _targets(table, ids, hint, only_in_train)
         choices += [Choice(table, ids, targets)] if targets else []
+    choices.sort(key=lambda choice: _doubt(choice, hint))
     plain = [table for table, rank in ranks.items() if rank == 0]
     oofs = any(role_of(table) == "oof" and is_meant(table) for table in survey.tables)
     if plain and not choices and (options.train or (oofs and not _within_oofs(survey, hint))):
@@ -116,13 +117,25 @@ def _named_file(survey: Survey, hint: tuple[str, ...]) -> Choice | None:
     return best
 
 
+def _doubt(choice: Choice, hint: tuple[str, ...]) -> int:
+    """A column with the submission's name is the target for sure; one that is merely the only one may be a feature."""
+    table, title = choice.table, choice.table.names[choice.targets[0]]
+    if table.find_all(hint) == choice.targets:
+        return 0
+    return (
+        1
+        if names.has(f"{table.file.stem} {title}", names.LABEL_WORDS | names.TRUTH_WORDS) or len(table.names) > 3
+        else 2
+    )
+
+
 def _ranked_by_name(tables: list[Table]) -> dict[Table, int]:
     """lgbm_train.csv beside lgbm_test.csv is an OOF, though train_folds.csv is not."""
     partnered = {names.key(table.file.stem) for table in tables if role_of(table) == "test"}
     ranks = {t: rank for t in tables if (rank := names.labels_rank(t.file.stem)) is not None and not t.file.role}
 
     def is_model(table: Table) -> bool:
-        all_scores = all(table.look(column) == "fraction" for column in table.others([0])[:20])
+        all_scores = 0 in ranks.values() or all(table.look(column) == "fraction" for column in table.others([0])[:20])
         return is_meant(table) or (names.key(table.file.stem) in partnered and (len(table.names) < 4 or all_scores))
 
     return {table: rank for table, rank in ranks.items() if rank == 0 or not is_model(table)}
@@ -131,7 +144,8 @@ def _ranked_by_name(tables: list[Table]) -> dict[Table, int]:
 def _targets(table: Table, ids: list[int], hint: tuple[str, ...], only_in_train: list[int]) -> list[int]:
     """Those that the submission names, or lists the classes of; else by name; else the one column that is left."""
     free = table.others(ids)
-    if named := [column for column in table.find_all(hint) if column in free]:
+    named = [column for column in table.find_all(hint) if column in free]
+    if named and not (len(named) > 1 and all(table.look(column) == "text" for column in named)):
         return named
     if len(hint) > 1:
         classes = {cells.label_key(name) for name in hint} | {word for name in hint for word in names.words(name)[-1:]}
@@ -149,7 +163,9 @@ def _targets(table: Table, ids: list[int], hint: tuple[str, ...], only_in_train:
 
 def _likeliest(survey: Survey, choices: list[Choice]) -> Choice:
     """Of several label files, the first; unless OOFs without ids follow the rows of another."""
-    oof = next((t for t in survey.tables if role_of(t) == "oof" and is_meant(t) and not survey.ids_of(t)), None)
+    oofs = [t for t in survey.tables if role_of(t) == "oof" and t not in [choice.table for choice in choices]]
+    oofs = [t for t in oofs if is_meant(t) or (len(t.names) == 1 and not names.is_bookkeeping(t.file.stem))]
+    oof = next((table for table in oofs if not survey.ids_of(table)), None)
     if oof is None or len(choices) == 1:
         return choices[0]
 
@@ -174,7 +190,8 @@ def _within_oofs(survey: Survey, hint: tuple[str, ...]) -> Choice | None:
         titles, ids = table.names, survey.ids_of(table, hint)
         free = table.others(ids)
         marked = {names.key(titles[c]) for c in free if names.is_prediction(titles[c])}
-        plain = [c for c in free if not names.is_prediction(titles[c]) and not names.has(titles[c], names.ERROR_WORDS)]
+        plain = [c for c in free if not names.is_prediction(titles[c])]
+        plain = [c for c in plain if names.key(titles[c]) in marked or not names.is_by_product(titles[c], hint)]
         for truth in (
             table.find_all(survey.options.target),
             [c for c in free if names.is_truth(titles[c])],
@@ -184,10 +201,10 @@ def _within_oofs(survey: Survey, hint: tuple[str, ...]) -> Choice | None:
             plain if marked and len(plain) == 1 else [],
         ):
             rest = [column for column in free if column not in truth]
-            if truth and table.look(truth[0]) != "array":
-                if any(names.is_prediction(titles[c]) or table.look(c) == "fraction" for c in rest):
-                    choices.append(Choice(table, ids, truth))
-                    break
+            predicts = any(names.is_prediction(titles[c]) or table.look(c) == "fraction" for c in rest)
+            if truth and predicts and table.look(truth[0]) != "array":
+                choices.append(Choice(table, ids, truth))
+                break
     return min(choices, key=lambda choice: not choice.ids, default=None)
 
 
@@ -249,4 +266,4 @@ def contradicts(own: Column, labels: Column) -> bool:
     if cells.is_numeric(own) and cells.is_numeric(labels) and max(ours.max(), theirs.max()) > 20:
         return columns.correlation(ours, theirs) < 0.7
     finer, coarser = (ours, theirs) if ours.max() > theirs.max() else (theirs, ours)
-    return len(np.unique(finer * (coarser.max() + 1) + coarser)) > 1.2 * (finer.max() + 1)
+    return len(np.unique(finer * (coarser.max() + 1) + coarser)) > 1.2 * int(finer.max() + 1)

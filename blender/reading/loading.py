@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from blender.errors import BlendError
 from blender.reading import columns, names, sheets
 from blender.reading.columns import Layout, Shape
@@ -90,6 +92,8 @@ def _why_not(survey: Survey, table: Table, labelled: bool) -> str:
 
 def _may_be_models(table: Table, values: list[int], shape: Shape) -> bool:
     """It is as narrow as one model, or all its columns resemble each other."""
+    if shape.of_classes and len(values) == len(shape.outputs) > 2 and not shape.lists:
+        return columns.sums_to_one(np.stack([table.head_numbers(column) for column in values])) or table.is_array
     if len(values) <= (len(shape.outputs) + 1 if len(shape.outputs) > 1 else 1) or shape.lists:
         return True
     values = [c for c in values if names.same(table.names[c]) not in map(names.same, shape.targets)] or values

@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, some
-from blender.library import Form
+from blender.errors import BlendError, about, some
+from blender.library import Array, Form
 from blender.options import Options
 from blender.reading import cells, columns, names
 from blender.reading.cells import Column
 from blender.reading.columns import Shape
-from blender.reading.extras import column_options, given_extras, given_features
+from blender.reading.extras import column_options, feature_names, given_extras, given_features
 from blender.reading.found import Found, Raw
 from blender.reading.ids import IdPool
 from blender.reading.labels import shape_of
-from blender.reading.objects import frame_columns, is_frame, to_column
+from blender.reading.objects import frame_columns, index_columns, is_frame
 from blender.reading.rows import RowSet, as_oof, as_test
 from blender.reading.sheets import Sheet, averaged
-from blender.reading.tables import about, in_memory
+from blender.reading.tables import Table
 from blender.reading.template import Template, given_sample
+from blender.reading.typed import in_memory
 from blender.reading.walk import File
 
 FILE_OPTIONS = {"train", "oof", "test", "exclude", "models"}
@@ -39,6 +40,7 @@ class Given:
     ids: dict[str, Column]  # its id columns, or an index that is not the default one
     indexed: bool  # a pandas object, whose default index may still mean something
     named: bool
+    from_index: bool  # its ids are its index, and not a column
 
     @property
     def rows(self) -> int:
@@ -70,9 +72,9 @@ def read_memory(
 
     if y is None:
         found.shape = shape or shape_of((), [], headers or tuple(options.target), numbers, lists)
-        if not (shape or numbers or (sample and len(headers) > 1)) and len(first.columns) > 1:
-            if classes := columns.class_columns(in_memory(File(Path(), Path()), first.columns), []):
-                found.shape = Shape(headers if sample else tuple(options.target), classes, True, lists)
+        known = shape or numbers or (sample and len(headers) > 1) or len(first.columns) == 1
+        if not known and (classes := columns.class_columns(in_memory(File(Path(), Path()), first.columns), [])):
+            found.shape = Shape(headers if sample else tuple(options.target), classes, True, lists)
     else:
         labels = _given(y, "y", options)
         targets = tuple(options.target or (labels.columns if labels.named else ()))
@@ -91,15 +93,22 @@ def read_memory(
         found.shape = shape_of(targets, found.labels.columns, headers if sample or first.named else (), numbers, lists)
         if found.shape.of_classes and not first.named:
             found.shape = _with_unseen_classes(found.shape, len(first.columns))
-        _place_oofs(oofs, labels, found, pool)
-        found.extras = given_extras(options, labels.rows, None)
+        if found.text_labels and len(found.shape.outputs) > 2 and found.shape.of_classes:
+            found.shape = replace(found.shape, outputs=tuple(sorted(found.shape.outputs)))  # as scikit-learn sorts them
+        train = _place_oofs(oofs, labels, found, pool)
+        found.extras = given_extras(options, train, None)
         if options.features is not None:
-            given_features(options, found, labels.rows)
-    if y is None and options.features is not None:
-        with about("features="):
-            found.test_features = {} if isinstance(options.features, list) else frame_columns(options.features)
+            found.train_features = given_features(options, 0, train, None)
     if tests:
-        _place_tests(tests, sample, found, pool)
+        rows, positions = _place_tests(tests, sample, found, pool)
+        if options.features is not None and not (shape and feature_names(options)):
+            found.test_features = given_features(options, 1, rows, None, positions)
+        if (
+            y is None
+            and isinstance(test, Mapping)
+            and getattr(next(iter(test.values())), "dtype", None) == np.dtype(bool)
+        ):
+            found.label_type = np.dtype(bool)
     return found
 
 
@@ -120,20 +129,12 @@ def _given(value: Any, place: str, options: Options) -> Given:
             raise BlendError("it is empty.")
     wanted = set(map(names.same, options.id or ["id"]))
     ids = {name: found.pop(name) for name in list(found) if names.same(name) in wanted and len(found) > 1}
-    index = getattr(value, "index", None)
-    indexed = hasattr(index, "nlevels")
-    if not ids and index is not None and indexed and not _is_default(index):
-        ids = {
-            str(index.names[level] or "id"): to_column(index.get_level_values(level)) for level in range(index.nlevels)
-        }
+    from_index = not ids
+    ids, indexed = ids or index_columns(value), hasattr(getattr(value, "index", None), "nlevels")
     name = getattr(value, "name", None) if not is_frame(value) else None
     if isinstance(name, str):
         found = {name: found["0"]}
-    return Given(place, found, ids, indexed, is_frame(value) or isinstance(name, str))
-
-
-def _is_default(index: Any) -> bool:
-    return index.name is None and index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))
+    return Given(place, found, ids, indexed, is_frame(value) or isinstance(name, str), from_index)
 
 
 def _models(side: Any, name: str, options: Options) -> dict[str, Given]:
@@ -151,19 +152,27 @@ def _models(side: Any, name: str, options: Options) -> dict[str, Given]:
 
 def _sheet(given: Given, shape: Shape, pool: IdPool, seen: dict[int, Any]) -> Sheet:
     """With its columns in the order of the classes or targets."""
-    values = list(given.columns.values())
+    values, by_name = list(given.columns.values()), len(given.columns) == 1
     if len(values) > 1 and given.named:
         table = in_memory(File(Path(), Path()), given.columns)
-        groups = columns.layout(table, [], shape).groups
+        layout = columns.layout(table, [], shape)
+        groups, by_name = layout.groups, layout.by_name
         if len(groups) != 1:
             raise BlendError(f"its columns ({some(given.columns)}) are not one model's. Give each model its own entry.")
         values = [averaged([values[c] for c in folds]) for folds in zip(*groups[0].parts, strict=True)]
     if given.ids and id(given.ids) not in seen:  # the columns of one wide frame share their ids
         seen[id(given.ids)] = pool.add([cells.text(column).fill_null("") for column in given.ids.values()])
-    return Sheet(None, given.rows, seen.get(id(given.ids)), tuple(given.ids), models={"": values})  # type: ignore[arg-type]
+    return Sheet(
+        Table(File(Path(), Path()), [], []),
+        given.rows,
+        seen.get(id(given.ids)),
+        tuple(given.ids),
+        models={"": values},
+        by_name=by_name,
+    )
 
 
-def _place_oofs(oofs: dict[str, Given], labels: Given, found: Found, pool: IdPool) -> None:
+def _place_oofs(oofs: dict[str, Given], labels: Given, found: Found, pool: IdPool) -> RowSet:
     seen: dict[int, Any] = {}
     keyed = labels if labels.ids else next((g for g in oofs.values() if g.ids and g.rows == labels.rows), labels)
     ids = _sheet(replace(keyed, named=False), found.shape, pool, seen).ids
@@ -174,20 +183,17 @@ def _place_oofs(oofs: dict[str, Given], labels: Given, found: Found, pool: IdPoo
         with found.noting(raw):
             sheet = _sheet(given, found.shape, pool, seen)
             places = train.places(sheet)
-            if places is not None and places.max() < 0 and not is_id_column(given):
+            if places is not None and places.max() < 0 and given.from_index:
                 places = np.arange(train.rows) if sheet.rows == train.rows else None
             if given.indexed and labels.indexed and bool(given.ids) != bool(labels.ids):
                 places = _likelier(places, _by_default_index(given, labels), sheet, labels)
             if places is None or places.max() < 0:
                 raise BlendError(
-                    f"it has {sheet.rows:,} rows and y has {train.rows:,}, and no ids match them up. Give a row for each label."
+                    f"it has {sheet.rows:,} rows and y has {train.rows:,}, and no ids match. Give one for each label."
                 )
             raw.columns = as_oof(sheet, places, train, None).models[""]
-            found.oof[name] = raw
-
-
-def is_id_column(given: Given) -> bool:
-    return bool(given.ids) and not given.indexed
+            found.oof[name] = replace(raw, by_name=sheet.by_name)
+    return train
 
 
 def _by_default_index(given: Given, labels: Given) -> np.ndarray | None:
@@ -213,24 +219,42 @@ def _likelier(
     return max((by_index, by_position), key=lambda places: abs(columns.correlation(guess, truth[places])))
 
 
-def _place_tests(tests: dict[str, Given], sample: Template | None, found: Found, pool: IdPool) -> None:
+def _place_tests(
+    tests: dict[str, Given], sample: Template | None, found: Found, pool: IdPool
+) -> tuple[RowSet, Array | None]:
+    """Returns the test rows, and where the first model with ids holds them, since features follow that model."""
+    tests = _default_indexes_as_ids(tests)
     seen: dict[int, Any] = {}
     keyed = next((given for given in tests.values() if given.ids), next(iter(tests.values())))
+    first = _sheet(replace(keyed, named=False), found.shape, pool, seen)
     if sample:
         rows, found.test_ids, found.sample = sample.load(pool)
         found.id_values = sample.id_values()
     else:
-        rows = RowSet(keyed.place, keyed.rows, _sheet(replace(keyed, named=False), found.shape, pool, seen).ids)
+        rows = RowSet(keyed.place, keyed.rows, first.ids if first.ids and not len(first.ids.repeated) else None)
         found.test_ids = {name: cells.text(column).fill_null("") for name, column in keyed.ids.items()}
         found.id_values = {name: column for name, column in keyed.ids.items() if cells.is_numeric(column)}
         found.form = Form((*keyed.ids, *(found.shape.targets or ("target",))), tuple(keyed.ids))
-        if rows.ids and len(rows.ids.repeated):
-            rows.ids = None
     for name, given in tests.items():
         raw = Raw([], given.place)
         with found.noting(raw):
             sheet = _sheet(given, found.shape, pool, seen)
-            if sample and not rows.share(sheet) and list(given.ids) == ["id"] and given.indexed:
-                sheet.ids = None  # an index left over from slicing
+            if sample and rows.share(sheet) < 1 and given.from_index and list(given.ids) == ["id"]:
+                sheet.ids = None  # an unnamed index left over from slicing
             raw.columns = as_test(sheet, rows).models[""]
-            found.test[name] = raw
+            found.test[name] = replace(raw, by_name=sheet.by_name)
+    places = rows.places(first) if rows.is_exactly(first) else None
+    return rows, None if places is None else rows.positions(places)
+
+
+def _default_indexes_as_ids(tests: dict[str, Given]) -> dict[str, Given]:
+    """Beside an index that shuffles 0, 1, 2, ..., the default index holds ids too, as it does for pandas."""
+    for given in tests.values():
+        numbers: Any = next(iter(given.ids.values()), None)
+        if given.from_index and cells.is_numeric(numbers) and np.array_equal(np.sort(numbers), np.arange(given.rows)):
+            ids = {next(iter(given.ids)): np.arange(given.rows)}
+            return {
+                n: replace(g, ids=ids) if g.indexed and not g.ids and g.rows == given.rows else g
+                for n, g in tests.items()
+            }
+    return tests

@@ -9,19 +9,33 @@ from typing import Literal
 Role = Literal["oof", "test"]
 
 OOF_WORDS = {"oof", "oofs"}
-TRAIN_WORDS = {"train", "training", "val", "valid", "validation", "holdout"}
-TEST_WORDS = {"test", "sub", "subs", "submission", "submissions", "submit"}
+TRAIN_WORDS = {"train", "training", "val", "valid", "validation", "holdout", "trn"}
+TEST_WORDS = {"test", "tst", "sub", "subs", "submission", "submissions", "submit"}
 PREDICTION_WORDS = {
     *("pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "hat"),
     *("prob", "probs", "proba", "probas", "probability", "probabilities", "logit", "logits"),
 }
 ROLE_WORDS = OOF_WORDS | TRAIN_WORDS | TEST_WORDS | PREDICTION_WORDS | {"df"}
-TRUTH_WORDS = {"true", "truth", "actual", "actuals", "gt", "ytrue", "solution", "answers"}
+TRUTH_WORDS = {"true", "truth", "actual", "actuals", "gt", "ytrue", "solution", "answer", "answers", "obs", "observed"}
 LABEL_WORDS = {"target", "targets", "label", "labels", "y", "class"}
 FOLD_WORDS = {"fold", "folds", "kfold", "cv", "split"}
 ID_WORDS = {"id", "ids", "uid", "uuid", "key"}
-ERROR_WORDS = {"residual", "residuals", "resid", "error", "errors", "err", "loss", "correct", "std", "threshold"}
-DATA_WORDS = {"features", "feature", "feats", "embedding", "embeddings", "emb"}
+ERROR_WORDS = {"residual", "residuals", "resid", "error", "errors", "err"}
+BY_PRODUCT_WORDS = {
+    "loss",
+    "correct",
+    "is",
+    "std",
+    "var",
+    "threshold",
+    "lower",
+    "upper",
+    "low",
+    "high",
+    "weight",
+    "sample",
+}
+DATA_WORDS = {"features", "feature", "feats", "embedding", "embeddings", "emb", "values"}
 ITEM_WORDS = {"item", "doc", "document", "product", "article", "candidate"}
 SAMPLE_WORDS = {"sample", "example", "dummy", "format", "template"}
 ROW_NUMBERS = {"", "unnamed 0", "unnamed 0 1", "index", "idx", "row index", "row", "level 0", "index level 0"}
@@ -36,7 +50,8 @@ ALIASES = {
 _OOF_PHRASE = re.compile(r"(?<![^\W_])(out[\W_]?of[\W_]?folds?|all[\W_]folds?)(?![^\W_])", re.IGNORECASE)
 _FOLD = re.compile(r"(?<![^\W_])(?:k?fold|rep|repeat)[\W_]?(\d+)(?![^\W_])", re.IGNORECASE)
 _SCORE_OR_DATE = re.compile(
-    r"(?:(?:cv|lb|oof|auc|score)[\W_]?)?(?:\d+[.p]\d{2,}|(?<![^\W_])\d{5,})|\d{4}-\d\d-\d\d(?:[T_ ]\d\d(?:\D?\d\d){1,2})?",
+    r"(?:(?:cv|lb|oof|auc|score)[\W_]?)?(?:\d+[.p]\d{2,}|(?<![^\W_])\d{5,})"
+    r"|\d{4}-\d\d-\d\d(?:[T_ ]\d\d(?:\D?\d\d){1,2})?",
     re.IGNORECASE,
 )
 
@@ -83,16 +98,27 @@ def loose_key(name: str) -> tuple[str, ...]:
     """Also without scores and dates, and with one spelling for the common libraries. v1 stays one word."""
     tokens = re.findall(r"[^\W_]+", bare(_SCORE_OR_DATE.sub("_", name)).casefold())
     joined: list[str] = []
-    for token in tokens:
+    for token in (
+        re.sub(r"^(oof|submission|sub|preds?)(?=(lgb|xgb|cat))|^(tr|te|cv|lb)$", "", token) for token in tokens
+    ):
         if joined and joined[-1] + token in ALIASES:
             token = joined.pop() + token
         joined.append(token)
-    return tuple(ALIASES.get(token, token) for token in joined)
+    return tuple(ALIASES.get(token, token) for token in joined if token)
 
 
 def without_fold(name: str) -> str | None:
     """The name less its fold number, if it has one."""
     return _FOLD.sub("", name).strip(" _.-").replace("__", "_") if _FOLD.search(name) else None
+
+
+def fold_numbers(name: str) -> list[int]:
+    return [int(number) for number in _FOLD.findall(name)]
+
+
+def without_number(name: str) -> str:
+    """Less a trailing _3 or _f3, which only the content can show to be a fold's number."""
+    return re.sub(r"[\W_]+f?\d{1,2}$", "", name)
 
 
 def role(stem: str, folders: Sequence[str]) -> Role | None:
@@ -116,7 +142,7 @@ def is_test_features(stem: str) -> bool:
 
 def says_prediction(name: str) -> bool:
     """Train and test alone may as well name features."""
-    return has(name, OOF_WORDS | PREDICTION_WORDS | TEST_WORDS - {"test"})
+    return has(name, OOF_WORDS | PREDICTION_WORDS | TEST_WORDS - {"test", "tst"})
 
 
 def sample_rank(stem: str) -> int | None:
@@ -138,6 +164,8 @@ def labels_rank(stem: str) -> int | None:
         or not has(stem, {"train", "training"} | LABEL_WORDS | TRUTH_WORDS)
     ):
         return None
+    if has(stem, {"solution", "answer", "answers"}) and not has(stem, TRAIN_WORDS):
+        return None  # the test rows' labels
     return 0 if only(stem, TRAIN_WORDS | LABEL_WORDS | TRUTH_WORDS | {"set", "data", "df"}) else 1
 
 
@@ -160,6 +188,12 @@ def without_truth(column: str) -> str:
     """The target's name within true_author or price_true."""
     name = re.sub(rf"(?i)(^|_)({'|'.join(TRUTH_WORDS)})(_|$)", "_", column).strip("_")
     return "target" if name in ("", "y") or (name.isdecimal() and name == "0") else name
+
+
+def is_by_product(column: str, targets: Sequence[str] = ()) -> bool:
+    """An error, a spread or a weight beside a prediction. The words of the target's own name say nothing."""
+    own = set(words(column)).difference(*map(words, targets))
+    return bool(own & ERROR_WORDS) or (bool(own & BY_PRODUCT_WORDS) and own <= BY_PRODUCT_WORDS | ROLE_WORDS | {"y"})
 
 
 def is_fold(column: str) -> bool:

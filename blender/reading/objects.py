@@ -11,7 +11,7 @@ from blender.errors import BlendError
 from blender.library import Array
 from blender.reading import cells
 from blender.reading.cells import Column
-from blender.reading.tables import array_column
+from blender.reading.typed import array_column
 
 
 def is_frame(value: Any) -> bool:
@@ -25,6 +25,8 @@ def to_column(value: Any) -> Column:
         if len(columns) != 1:
             raise BlendError(f"it has {len(columns)} columns, and one is needed.")
         return columns[0]
+    if str(getattr(value, "dtype", "")).startswith("period"):
+        return np.asarray(value.astype("int64"))
     try:
         if isinstance(getattr(value, "dtype", None), np.dtype) and value.dtype.kind != "O":
             if value.ndim != 1:
@@ -47,9 +49,9 @@ def frame_columns(value: Any) -> dict[str, Column]:
         if len(set(titles)) < len(titles):
             raise BlendError("two of its columns have the same name. Rename one.")
         return {title: to_column(value[name]) for title, name in zip(titles, value.columns, strict=True)}
-    if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple | np.ndarray):
-        if len(set(map(len, value))) == 1 and isinstance(next(iter(value[0]), None), float):
-            value = np.asarray(value)
+    rows = isinstance(value, list | tuple) and value and all(isinstance(r, list | tuple | np.ndarray) for r in value)
+    if rows and len(set(map(len, value))) == 1 and len(value[0]):
+        value = np.asarray(value)
     if getattr(value, "ndim", 1) != 2:
         return {"0": to_column(value)}
     array = np.asarray(value)
@@ -67,3 +69,14 @@ def stacked(columns: list[Array]) -> Array:
         shape, strides = (len(columns), len(first)), (first.itemsize, first.strides[0])
         return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
     return np.stack(columns)
+
+
+def index_columns(value: Any) -> dict[str, Column]:
+    """The levels of a pandas object's index, unless it is the default one."""
+    index: Any = getattr(value, "index", None)
+    if not hasattr(index, "nlevels"):
+        return {}
+    if index.name is None and index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))):
+        return {}
+    titles = [name or ("id" if index.nlevels == 1 else f"level_{level}") for level, name in enumerate(index.names)]
+    return {str(title): to_column(index.get_level_values(level)) for level, title in enumerate(titles)}

@@ -56,7 +56,7 @@ def pieces_of(sheets: list[Sheet], base: str, partial: bool, notes: list[str]) -
         folders = tuple(os.path.relpath(file.path.parent.resolve(), base).split(os.sep))
         for label, columns in sheet.models.items():
             label = label if len(sheet.models) > 1 else ""
-            raw = Raw(columns, f"{file}, column {label}" if label else str(file), (str(file),), label)
+            raw = Raw(columns, f"{file}, column {label}" if label else str(file), (str(file),), label, sheet.by_name)
             piece = Piece(raw, tuple(folder for folder in folders if folder != "."), file.stem, label)
             parts = [*piece.folders, piece.stem]
             if any(names.without_fold(part) is not None for part in parts):
@@ -66,7 +66,8 @@ def pieces_of(sheets: list[Sheet], base: str, partial: bool, notes: list[str]) -
                 whole.append(piece)
     present = {_exact(piece) for piece in whole}
     for key, group in folds.items():
-        if len(group) == 1:
+        numbers = [number for piece in group for number in names.fold_numbers("/".join([*piece.folders, piece.stem]))]
+        if len(group) == 1 or min(numbers) > 1 or max(numbers) > 2 * len(group):  # kfold5 and kfold10 are two models
             whole += group
             continue
         *outer, stem = key[0]  # type: ignore[index]
@@ -109,7 +110,13 @@ def _loose_own(piece: Piece) -> Hashable:
 
 def pair(oofs: list[Piece], tests: list[Piece], found: Found) -> None:
     """Fill `found.oof` and `found.test`. Exact matches go first, and each loose one is noted."""
-    tests = _fold_columns_joined(oofs, tests, found)
+    oofs = _numbered_joined(oofs, _disjoint, found)
+    keys = {_exact(oof) for oof in oofs}
+
+    def share_one_oof(whole: Piece, group: list[Piece]) -> bool:
+        return _exact(whole) in keys - set(map(_exact, tests)) and keys.isdisjoint(map(_exact, group))
+
+    tests = _fold_columns_joined(oofs, _numbered_joined(tests, share_one_oof, found), found)
     everything, pairs = [*oofs, *tests], []
     oofs, tests = list(oofs), list(tests)
 
@@ -170,6 +177,25 @@ def _grouped(pieces: list[Piece], key: Callable[[Piece], Hashable]) -> dict[Hash
     return groups
 
 
+def _numbered_joined(pieces: list[Piece], are_folds: Callable[[Piece, list[Piece]], bool], found: Found) -> list[Piece]:
+    """x_0, x_1, ... may be models or the folds of one."""
+    result = []
+    for group in _grouped(
+        pieces, lambda p: (p.folders, names.without_number(p.stem), p.label, len(p.raw.columns))
+    ).values():
+        whole = replace(group[0], stem=names.without_number(group[0].stem))
+        if len({piece.stem for piece in group} - {whole.stem}) == len(group) > 1 and are_folds(whole, group):
+            result.append(_joined(whole, group, partial=are_folds is _disjoint))
+            found.notes.append(f"Joined {len(group)} per-fold files such as {whole.raw.place} into one model")
+        else:
+            result += group
+    return result
+
+
+def _disjoint(whole: Piece, group: list[Piece]) -> bool:
+    return bool(sum(~cells.absent(piece.raw.columns[0]) for piece in group).max() == 1)  # type: ignore[union-attr]
+
+
 def _fold_columns_joined(oofs: list[Piece], tests: list[Piece], found: Found) -> list[Piece]:
     """Numbered test columns beside a single OOF of that name are its folds."""
     single, result = {_exact(oof) for oof in oofs if not oof.label}, []
@@ -188,17 +214,19 @@ def _near(oof: Piece, test: Piece, everything: list[Piece]) -> bool:
     if oof.hard != test.hard:
         return False
     ours, theirs = (set(names.loose_key(piece.title)) for piece in (oof, test))
-    if not ours or not theirs:
-        return oof.folders == test.folders and sum(piece.folders == oof.folders for piece in everything) == 2
+    alone = oof.folders == test.folders and sum(piece.folders == oof.folders for piece in everything) == 2
+    if alone or not ours or not theirs:
+        return alone and bool(oof.folders or not ours or not theirs or ours & theirs)
     return (ours < theirs or theirs < ours) and len(ours ^ theirs) <= MOST_EXTRA_WORDS
 
 
 def _partner(piece: Piece, rivals: list[Piece], found: Found) -> Piece:
-    """Of several candidates: scores before labels, 'oof' before 'train', and the piece's own format and folder."""
+    """Of several candidates: scores before labels, 'oof' before 'train', then the piece's format and folder."""
     path = PurePosixPath(piece.raw.files[0])
     preferences: list[Callable[[Piece], bool]] = [
         lambda rival: not rival.hard,
         lambda rival: names.has(rival.stem, names.OOF_WORDS),
+        lambda rival: not names.has(rival.stem, {"train", "training"}),
         lambda rival: rival.raw.files[0].endswith(path.suffix),
         lambda rival: PurePosixPath(rival.raw.files[0]).parent == path.parent,
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -45,7 +46,11 @@ def test_rows(survey: Survey, template: Template | None, loaded: list[Sheet], tr
         )
     if usual is None or found.form is None:
         return None
-    keyed = usual if usual.ids else _test_features(survey, usual.rows)
+    if usual.ids and len(usual.ids.repeated) > 0.1 * usual.rows:
+        raise BlendError(
+            f"{usual}: its ids repeat ({usual.ids.shown(usual.ids.repeated[0])}). Name all id columns with --id."
+        )
+    keyed = usual if usual.ids else next(iter(listed_ids(survey, "test", usual.rows)), None)
     found.test_ids, found.id_values = {}, {}
     if keyed is None or keyed.ids is None:
         if sample and sample.ids:
@@ -57,7 +62,9 @@ def test_rows(survey: Survey, template: Template | None, loaded: list[Sheet], tr
         return RowSet.of(usual)
     if not sample and keyed.id_names != found.form.id_columns:
         found.form = replace(found.form, columns=keyed.id_names + found.form.value_columns, id_columns=keyed.id_names)
-    columns = keyed.table.load(survey.ids_of(keyed.table), []) if not found.shape.lists else []  # as they were written
+    columns = (
+        keyed.table.load(survey.ids_of(keyed.table) or [0], []) if not found.shape.lists else []
+    )  # as they were written
     if not columns or len(columns[0]) != keyed.rows:
         columns = ids.split(keyed.ids.keys, len(keyed.id_names))
     found.test_ids = dict(zip(found.form.id_columns, columns, strict=False))
@@ -86,14 +93,29 @@ def _usual_test_file(loaded: list[Sheet], train: RowSet | None, has_sample: bool
     return usual
 
 
-def _test_features(survey: Survey, rows: int) -> Sheet | None:
-    """Arrays with no ids and no sample take their ids from test.csv."""
+def listed_ids(survey: Survey, side: Role, rows: int) -> list[Sheet]:
+    """The ids of files such as test_ids.npy or test.csv, in whose order arrays were made. The former come first."""
+    found = []
     for table in survey.tables:
-        if names.is_test_features(table.file.stem) and (columns := survey.ids_of(table)):
-            sheet = sheets.load(table, columns, Layout([]), {}, survey.pool)
-            if sheet.rows == rows:
-                return sheet
-    return None
+        stem = table.file.stem
+        sidecar = names.has(stem, names.ID_WORDS) and not names.key(stem)[1:] and len(table.names) == 1
+        if (sidecar and role_of(table) in (side, None)) or (side == "test" and names.is_test_features(stem)):
+            columns = [0] if sidecar else survey.ids_of(table)
+            with contextlib.suppress(BlendError):
+                if columns and (sheet := sheets.load(table, columns, Layout([]), {}, survey.pool)).rows == rows:
+                    found.append(replace(sheet, id_names=sheet.id_names if table.header else ("id",)))
+    return sorted(found, key=lambda sheet: len(sheet.table.names) > 1)
+
+
+def _lend_ids(survey: Survey, loaded: list[Sheet], side: Role, rows: RowSet) -> None:
+    """Arrays follow a list of these very ids that lies beside them, or else any such list."""
+    bare = [sheet for sheet in loaded if sheet.ids is None and sheet.index is None and sheet.rows == rows.rows]
+    lists = [own for own in listed_ids(survey, side, rows.rows) if rows.is_exactly(own)] if bare and rows.ids else []
+    for sheet in bare if lists else ():
+        lender = min(lists, key=lambda own: own.table.file.path.parent != sheet.table.file.path.parent)
+        if lender.ids and rows.ids and rows.positions(lender.ids.places_in(rows.ids)) is not None:
+            sheet.ids = lender.ids
+            survey.found.notes.append(f"Ids for {sheet} are taken from {lender}")
 
 
 def role(survey: Survey, sheet: Sheet, train: RowSet | None, test: RowSet | None) -> Role | None:
@@ -143,6 +165,7 @@ def place_oofs(survey: Survey, oofs: list[Sheet], truth: Sheet) -> list[Sheet]:
     if not all((own.places_in(keyed[0]) == np.arange(train.rows)).all() for own in keyed[1:]):
         raise BlendError(f"{truth} has no ids, and the OOF files differ in row order. Give --train a file with ids.")
     found.order = _id_order(train)
+    _lend_ids(survey, oofs, "oof", train)
 
     def place(sheet: Sheet) -> Sheet | str | None:
         if not fits(sheet, truth):
@@ -168,6 +191,7 @@ def place_oofs(survey: Survey, oofs: list[Sheet], truth: Sheet) -> list[Sheet]:
         found.train_ids = dict(zip(truth.id_names, ids.split(keys, len(truth.id_names)), strict=True))
     found.notes.append(f"Labels: {place_of_labels}, {count(train.rows, 'row')}")
     if loose := [sheet for sheet in placed if not (sheet.ids and train.ids)]:
+        found.by_position = True
         found.notes.append(f"Aligned with the labels by position, for want of ids: {some(loose, 1)}")
     return list(placed.values())
 
@@ -202,6 +226,7 @@ def place_tests(survey: Survey, tests: list[Sheet], test: RowSet) -> list[Sheet]
         except BlendError as error:
             return str(error)
 
+    _lend_ids(survey, tests, "test", test)
     results = _in_turn(place, tests)
     for sheet, result in zip(tests, results, strict=True):
         if isinstance(result, str):

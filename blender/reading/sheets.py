@@ -31,6 +31,7 @@ class Sheet:
     truth: list[Column] = field(default_factory=list)
     extras: dict[str, Column] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)  # columns that were not taken for models
+    by_name: bool = True
     fault: str = ""  # what is wrong with its columns, which matters only if its rows are the right ones
 
     def __str__(self) -> str:
@@ -63,6 +64,7 @@ def load(table: Table, ids: list[int], layout: Layout, extras: dict[str, int], p
     for group in layout.groups:
         label = group.label if group.label not in sheet.models else f"{group.label}_{len(sheet.models)}"
         sheet.models[label] = [averaged([values[c] for c in folds]) for folds in zip(*group.parts, strict=True)]
+    sheet.by_name = layout.by_name
     sheet.truth = [values[column] for column in layout.truth]
     sheet.extras = {name: values[column] for name, column in extras.items()}
     return sheet

@@ -9,10 +9,11 @@ from pathlib import Path
 from blender.errors import BlendError
 from blender.options import Options
 from blender.reading import names, walk
+from blender.reading.formats import open_tables
 from blender.reading.found import Found
 from blender.reading.ids import IdPool, id_columns
 from blender.reading.names import Role
-from blender.reading.tables import NotATable, Table, open_tables
+from blender.reading.tables import NotATable, Table
 from blender.reading.walk import File
 from blender.writing import runs
 
@@ -44,7 +45,7 @@ class Survey:
 
 
 def survey(paths: Sequence[str], options: Options, recorded: Sequence[str] = ()) -> Survey:
-    """Where blend.toml lists the models' files, or all of a recipe's `recorded` ones are there, no others are models."""
+    """Where blend.toml lists the models' files, or a recipe's `recorded` ones are all there, no others are models."""
     found, tables = Found(), []
     listed = [path for model in options.models.values() for path in model.oof + model.test]
     files = walk.find([*paths, *listed], found.skipped)
@@ -72,7 +73,11 @@ def survey(paths: Sequence[str], options: Options, recorded: Sequence[str] = ())
                 raise NotATable("an earlier run wrote it")
             tables += open_tables(file)
         except BlendError as error:
-            if file.named or file.role or (not isinstance(error, NotATable) and (0 in ranks or _is_named(file))):
+            if (
+                file.named
+                or file.role
+                or (not isinstance(error, NotATable) and (0 in ranks or _is_named(file)) and file.path.suffix != ".txt")
+            ):
                 found.refuse(str(file), str(error), (str(file),))
             else:
                 found.skipped[str(file)] = str(error).rstrip(".")

@@ -76,13 +76,15 @@ def _from_labels(found: Found, raws: list[Raw], metric: Metric | None, answer: s
 def _positive_last(classes: tuple[str, ...], found: Found) -> tuple[str, ...]:
     """Yes, True or 1; else the later name, unless the models' probabilities are clearly those of the other."""
     assert found.labels is not None
-    if any(cells.truth_value(name) is not None for name in classes):
-        return tuple(sorted(classes, key=lambda name: {1: 1, 0: -1, None: 0}[cells.truth_value(name)]))
+    if {cells.truth_value(name) for name in classes} == {0, 1}:
+        return tuple(cells.positive_last(list(classes)))
     names, (codes,) = cells.encode([_glance(found.labels.columns[0])])
     later = codes == (names.index(classes[1]) if classes[1] in names else -2)
     scores = [_glance(raw.columns[0]) for raw in found.oof.values() if len(raw.columns) == 1 and not _hard(raw)]
     agreement = [columns.correlation(np.nan_to_num(score), later) for score in scores[:25]]
-    return classes[::-1] if scores and np.median(agreement) * len(later) ** 0.5 < -3 else classes
+    evidence = np.median(agreement) * len(later) ** 0.5 if scores else 0
+    by_name = (cells.truth_value(classes[0]) == 1 and not classes[1].isdecimal()) or cells.truth_value(classes[1]) == 0
+    return classes[::-1] if evidence < -2 or (by_name and evidence < 2 and "0" not in classes) else classes
 
 
 def _alike(raws: list[Raw]) -> bool:
@@ -144,4 +146,4 @@ def _from_predictions(found: Found, raws: list[Raw], answer: str | None, method:
 def _beyond_probabilities(soft: list[Raw], answer: str | None) -> bool:
     """Estimates of a grade, as against probabilities or log-odds."""
     medians = [np.nanmedian(_glance(raw.columns[0])) for raw in soft]
-    return bool(soft) and answer == "label" and not any(map(_in_unit_range, soft)) and np.median(medians) > 1
+    return bool(soft) and answer == "label" and not any(map(_in_unit_range, soft)) and float(np.median(medians)) > 1

@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from blender.errors import BlendError, count, some
+from blender.errors import BlendError, about, count, some
 from blender.library import Array, Form
 from blender.reading import cells, columns, names, sheets
 from blender.reading.cells import Column
+from blender.reading.formats import open_table
 from blender.reading.ids import IdPool, id_columns, widened
 from blender.reading.objects import frame_columns
 from blender.reading.rows import RowSet
 from blender.reading.survey import Survey, is_meant, role_of
-from blender.reading.tables import Table, about, in_memory, open_table
+from blender.reading.tables import Table
+from blender.reading.typed import in_memory
 from blender.reading.walk import File
 
 

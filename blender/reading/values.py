@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from blender.errors import BlendError, count, some
-from blender.library import NO_ITEM, Array, Task
+from blender.library import NO_ITEM, SPACED, Array, Task
 from blender.reading import cells
 from blender.reading.cells import Column
 from blender.reading.columns import Shape
@@ -29,6 +31,9 @@ def predictions(raw: Raw, task: Task, shape: Shape) -> tuple[Array, bool]:
         raise BlendError(
             f"it has {count(len(given), 'column')} of predictions, and {needed} needed. Check --target and --metric."
         )
+    if per_class and task.kind == "binary" and cells.is_whole(given[0]) and not cells.is_whole(given[1]):
+        said, confidence = class_codes(given[0], task.classes), cells.numbers(given[1], "of predictions")
+        return np.where(said == 1, confidence, 1 - confidence)[None], False
     if task.kind == "binary" and not per_class and all(map(cells.is_whole, given)) and not _blank(given):
         try:
             return np.stack([_as_float(class_codes(column, task.classes)) for column in given]), True
@@ -42,7 +47,9 @@ def predictions(raw: Raw, task: Task, shape: Shape) -> tuple[Array, bool]:
         return pair[0] if not np.nanmin(values) < -0.01 else pair[0] - pair[1], False
     if per_class and task.kind == "regression":
         return task.grades[None] @ normalised(values), False
-    return values, bool(task.classes) and all(map(cells.is_whole, given))
+    return values, bool(task.classes) and all(map(cells.is_whole, given)) and not (
+        task.probabilities and (values > 1).any()
+    )
 
 
 def _blank(given: list[Column]) -> bool:
@@ -59,6 +66,8 @@ def class_codes(column: Column, classes: tuple[str, ...]) -> Array:
         raise BlendError(
             f"it holds one number a row, but there are {len(classes)} classes. Give a probability for each, or labels."
         )
+    if not (cells.is_numeric(column) or pa.types.is_string(column.type)):
+        raise BlendError("it holds lists, and the metric takes one label a row. Use a metric of lists, such as map@3.")
     names, (codes,) = cells.encode([column])
     known = {cells.label_key(name): place for place, name in enumerate(classes)}
     known |= {name: place for place, name in enumerate(classes)}
@@ -70,7 +79,7 @@ def class_codes(column: Column, classes: tuple[str, ...]) -> Array:
     if None in places:
         strangers = [name for name in names if cells.label_key(name) not in known]
         raise BlendError(
-            f"it holds {some(strangers)}, but the classes are {some(classes, 8)}. Spell labels as the training labels do."
+            f"it holds {some(strangers)}, but the classes are {some(classes, 8)}. Spell them as the labels do."
         )
     return np.array([*places, NO_ITEM])[codes]
 
@@ -116,10 +125,19 @@ def _items(raw: Raw, classes: tuple[str, ...], split: bool) -> tuple[Column, Arr
     if cells.is_numeric(first) or (pa.types.is_string(first.type) and not split):
         return first, np.ones(rows, int)
     if pa.types.is_string(first.type):
-        if pc.any(pc.starts_with(first, "[")).as_py():  # a printed Python list
-            first = pc.utf8_trim_whitespace(pc.replace_substring_regex(first, r"""[\[\],'"]""", " "))
+        if list_style(first.slice(0, 200).to_pylist()) != SPACED:
+            first = pc.utf8_trim_whitespace(pc.replace_substring_regex(first, r"""[\[\],;|'"]""", " "))
         first = pc.utf8_split_whitespace(pc.if_else(pc.equal(first, ""), None, pc.utf8_trim_whitespace(first)))
     return cells.from_arrow(pc.list_flatten(first)), pc.list_value_length(first).fill_null(0).to_numpy()
+
+
+def list_style(texts: list[str | None]) -> tuple[str, str, str]:
+    """What stands before, between and after the items, where it is not just spaces: ['a', 'b'] or a|b."""
+    marked = [text for text in texts if text and re.search(r"^\[|[,;|]", text)]
+    if 2 * len(marked) <= len(texts):
+        return SPACED
+    parts = re.fullmatch(r"""(\[?['"]?)[^,;|\s'"]+?(['"]?[,;|\s]\s*['"]?).*?(['"]?\]?)""", max(marked, key=len))
+    return (parts[1], parts[2], parts[3]) if parts else ("[", ", ", "]")
 
 
 def item_codes(lists: list[tuple[Column, Array]]) -> tuple[list[str], list[Array]]:

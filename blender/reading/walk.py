@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from blender.errors import BlendError, count
-from blender.reading.names import Role
+from blender.reading.names import Role, role, says_prediction
 from blender.writing import runs
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
@@ -86,7 +86,7 @@ def find(paths: Sequence[str], skipped: dict[str, str]) -> list[File]:
 def _below(root: Path, skipped: dict[str, str]) -> Iterator[File]:
     if runs.is_run(root):
         sides: dict[str, Role | None] = {runs.OOF: "oof", runs.TEST: "test", runs.LABELS: None}
-        yield from (File(root / name, root, True, role) for name, role in sides.items() if (root / name).exists())
+        yield from (File(root / name, root, True, side) for name, side in sides.items() if (root / name).exists())
         return
     seen = set()
     for folder, folders, files in os.walk(root, followlinks=True):
@@ -96,7 +96,7 @@ def _below(root: Path, skipped: dict[str, str]) -> Iterator[File]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in TOOL_FOLDERS)
-        endings = (*TABLES, *COMPRESSED, *UNREAD)
+        endings = (".txt", *TABLES, *COMPRESSED, *UNREAD)
         tables = [name for name in files if name.lower().endswith(endings) and not name.startswith((".", "~$"))]
         if len(tables) > MOST_FILES_IN_FOLDER:
             skipped[Path(folder).as_posix()] = f"a folder of {count(len(tables), 'table')} is data, not models"
@@ -106,7 +106,9 @@ def _below(root: Path, skipped: dict[str, str]) -> Iterator[File]:
             if suffix in UNREAD:
                 load = "joblib.load" if suffix == ".joblib" else "pd.read_pickle"
                 skipped[path.as_posix()] = UNREAD[suffix].format(load=load, path=path.as_posix())
-            elif suffix in TABLES and path.is_file():
+            elif (
+                suffix in TABLES or (suffix == ".txt" and (says_prediction(path.stem) or role(path.stem, ()) == "test"))
+            ) and path.is_file():
                 yield File(path, root)
 
 

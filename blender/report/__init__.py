@@ -85,7 +85,7 @@ def _comparison(result: Result, analysis: Analysis) -> list[dict[str, Any]]:
     if result.score is not None:
         rows.insert(0, {"name": f"this blend ({result.method})", "score": result.score, "gain": None, "ours": True})
     scorer = result.scorer
-    return sorted(rows, key=lambda row: scorer.error(row["score"])) if scorer else []  # type: ignore[arg-type]
+    return sorted(rows, key=lambda row: scorer.error(row["score"])) if scorer else []
 
 
 def _models(result: Result, analysis: Analysis, names: list[str], correlation: Array) -> list[dict[str, Any]]:

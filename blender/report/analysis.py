@@ -68,7 +68,7 @@ def _rivals(result: Result, problems: list[Problem]) -> dict[str, float]:
     first, metric = problems[0], problems[0].scorer.metric
     names = [name for name in RIVALS if first.task.kind in METHODS[name].kinds and name != result.method]
     names = [name for name in names if name != "rank" or metric.order_only]
-    equal, scores = np.full(first.members, 1 / first.members), {}
+    equal, scores = np.full(first.members, 1 / first.members), dict[str, float]()
     for name in names:
         repeats = [hold_out(problem, METHODS[name], equal) for problem in problems]
         for key in repeats[0].answers if not scores and not result.gains else ["blend"]:
@@ -155,7 +155,7 @@ def _reweighted(blend: Blend) -> Callable[[int], Blend | None]:
 
     def without(member: int) -> Blend | None:
         weights = np.where(np.arange(len(blend.weights)) == member, 0, blend.weights)
-        return replace(blend, weights=weights / weights.sum()) if blend.weights[member] and weights.sum() > 0 else None  # type: ignore[type-var]
+        return blend.with_weights(weights / weights.sum()) if blend.weights[member] and weights.sum() > 0 else None
 
     return without
 
@@ -178,6 +178,6 @@ def _refitted(problem: Problem, blocks: Blocks, blend: Blend) -> Callable[[int],
         weights[rest] = 1 / len(rest)
         moved = gradient + hessian @ (weights - blend.weights)
         weights[rest] = newton.simplex(hessian[np.ix_(rest, rest)], moved[rest], weights[rest])
-        return replace(blend, weights=weights)  # type: ignore[type-var]
+        return blend.with_weights(weights)
 
     return without

@@ -42,7 +42,7 @@ STYLE: dict[Any, Any] = {
 @dataclass
 class Plot:
     caption: str
-    svg: Markup = Markup()
+    svg: str = ""  # Markup, so that the template does not escape it
 
 
 @contextmanager
@@ -68,9 +68,7 @@ def heat_map(names: list[str], correlation: Array) -> Plot:
 
     pairs = np.triu_indices(len(names), 1)
     order = leaves_list(linkage(np.sqrt(np.maximum(1 - correlation[pairs], 0)), "average"))
-    plot = Plot(
-        "Correlation between models, clustered. A dark block is a family of near-twins; a pale line is a model that differs."
-    )
+    plot = Plot("Correlation between models, clustered. A dark block is a family; a pale line is a model that differs.")
     side = float(np.clip(3.2 + 0.12 * len(names), 4.2, 6.2))
     with drawing(plot, side + 0.8, side) as axes:
         ordered, low = correlation[np.ix_(order, order)], min(np.quantile(correlation[pairs], 0.03), 1 - 1e-6)
@@ -97,12 +95,11 @@ def diversity(names: list[str], likeness: Array, scores: Array, worth: Array, sc
         axes.scatter(likeness, scores, s=22 if len(names) < 50 else 9, color=BLUE, alpha=0.6, linewidths=0)
         axes.scatter(likeness[named], scores[named], s=30, color=ORANGE)
         axes.margins(0.1)
-        places = (
-            axes.transLimits.transform(np.stack([likeness, scores], axis=1)) if axes.autoscale_view() is None else None
-        )
+        axes.autoscale_view()
+        places = axes.transLimits.transform(np.stack([likeness, scores], axis=1))
         written: list[Array] = []
         for place in named:
-            at = places[place]  # type: ignore[index]
+            at = places[place]
             if not any(abs(at[1] - other[1]) < 0.04 and abs(at[0] - other[0]) < 0.3 for other in written):
                 side = -1 if at[0] > 0.6 else 1
                 style = {"textcoords": "offset points", "ha": "right" if side < 0 else "left", "fontsize": 8}
@@ -129,9 +126,7 @@ def by_size(sizes: dict[int, float], smallest: int, metric: str) -> Plot:
 
 def distributions(sides: dict[str, tuple[Array | None, Array]], task: Task) -> Plot:
     what = "the likeliest class's probability" if task.kind == "multiclass" else short(task.targets[0])
-    plot = Plot(
-        f"Predictions of {what}. A shift points to drift or a mismatched file; slightly narrower test predictions are normal."
-    )
+    plot = Plot(f"Predictions of {what}. A shift means drift or a mismatched file; a slightly narrower test is normal.")
     columns = min(len(sides), 3)
     rows = -(-len(sides) // columns)
     with drawing(plot, 3.5 * columns, 1.9 * rows + 0.2, rows, columns) as grid:

@@ -54,8 +54,8 @@ def on_score(error: Callable[[Array], float], start: Array, most_models: int, ne
         for _ in range(ROUNDS_PER_STRIDE):
             room = np.count_nonzero(weights) < most_models
             models = np.flatnonzero(((weights != 0) | room) & (np.abs(weights - 1) > 1e-9))
-            moves = [(model, stride) for model in models]
-            for model in models if negative else models[weights[models] > 0]:
+            moves = [(model, stride) for model in models.tolist()]
+            for model in (models if negative else models[weights[models] > 0]).tolist():
                 moves.append((model, -stride if negative else max(-stride, weights[model] / (weights[model] - 1))))
             trials = [_toward(weights, *move) for move in moves]
             errors = [error(trial) for trial in trials]

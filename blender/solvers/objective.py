@@ -7,7 +7,8 @@ The blend is  centre + gaps . w + (centre - pivot) * stretch + intercept,  with 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class Objective:
             return terms.value, self._gradient(batch.design(self.space), terms.slope)
 
         values, gradients = zip(*self.rows.map(one, etas), strict=True)
-        return sum(values), sum(gradients) @ self.basis
+        return sum(values), np.sum(gradients, axis=0) @ self.basis
 
     def hessian(self, theta: Array) -> Array:
         return self._quadratic[2] if self.exact else self._over_sample(theta, noise=False)
@@ -88,7 +89,7 @@ class Objective:
                 hessian -= self._row_products(design, terms.curvature / np.sqrt(terms.curvature.sum(axis=0) + 1e-300))
             return hessian
 
-        total = np.sum(self.sample.map(one, etas), axis=0)
+        total = reduce(add, self.sample.map(one, etas))
         return self.basis.T @ total @ self.basis * (len(self.rows) / len(self.sample))
 
     @cached_property
@@ -100,7 +101,7 @@ class Objective:
 
         key = (self.space, self.loss, self.pivot.tobytes())
         parts = self.rows.map(lambda batch: batch.kept(key, lambda: one(batch)))
-        value, gradient, hessian = (sum(part) for part in zip(*parts, strict=True))
+        value, gradient, hessian = (reduce(add, part) for part in zip(*parts, strict=True))
         return value, gradient @ self.basis, self.basis.T @ hessian @ self.basis
 
     def _gradient(self, design: Design, slope: Array) -> Array:

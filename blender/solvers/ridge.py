@@ -60,7 +60,7 @@ def correction(rows: Rows, blend: Callable[[Batch], Array], loss: Loss, expand: 
             return part.value, (table @ part.slope.T.astype(np.float32)).T.astype(float)
 
         totals, gradients = zip(*rows.map(one, etas), strict=True)
-        return sum(totals), sum(gradients) @ vectors
+        return sum(totals), np.sum(gradients, axis=0) @ vectors
 
     start, pulls = evaluate(None)
     penalty = np.empty((len(bends), 1))

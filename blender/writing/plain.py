@@ -33,7 +33,7 @@ def to_plain(value: Any, arrays: dict[str, Array]) -> Any:
             return {"dtype": value.dtype.name, "values": value.tolist()}
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
-    if is_dataclass(value) and isinstance(value, STORED + FAMILIES):
+    if is_dataclass(value) and issubclass(type(value), STORED + FAMILIES):
         return {"type": type(value).__name__} | {
             f.name: to_plain(getattr(value, f.name), arrays) for f in fields(value)
         }

@@ -44,6 +44,7 @@ class Member(BaseModel):
     files: list[str]
     column: str
     scale: str
+    order: list[int]
     range: tuple[float, float] | None  # of its predictions, to notice other ones in their place
 
 
@@ -99,7 +100,15 @@ def save(result: Result, folder: Path, written: list[StoredFile]) -> None:
         span = (min(low), max(high)) if library.task.kind == "regression" else None
         share = None if np.isnan(weight) else weight
         members.append(
-            Member(name=model.name, weight=share, files=test.files, column=test.column, scale=test.scale, range=span)
+            Member(
+                name=model.name,
+                weight=share,
+                files=list(test.files),
+                column=test.column,
+                scale=test.scale,
+                order=list(test.order),
+                range=span,
+            )
         )
     task = (
         replace(library.task, classes=()) if library.task.kind == "lists" else library.task

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blender.errors import BlendError
-from blender.library import NO_ITEM, Array, Form, Task
+from blender.library import NO_ITEM, SPACED, Array, Form, Task
 from blender.reading.cells import whole_numbers
 
 Columns = dict[str, Any]  # Arrow arrays by name
@@ -39,19 +39,20 @@ def submission_columns(task: Task, form: Form, ids: Columns, answers: Array) -> 
     elif form.labels:
         values = [names.take(answers[output]) for output in form.outputs]
     else:
-        values = list_columns(names, answers, len(titles))
+        values = list_columns(names, answers, len(titles), form.list_style)
     columns = ids | dict(zip(titles, values, strict=True))
     return {name: columns[name] for name in form.columns if name in columns}
 
 
-def list_columns(names: Any, lists: Array, width: int = 1) -> list[Any]:
+def list_columns(names: Any, lists: Array, width: int = 1, style: tuple[str, str, str] = SPACED) -> list[Any]:
     """Space-separated in one column, or an item in each of several."""
     if width > 1:
         lists = np.pad(lists[:width], ((0, max(width - len(lists), 0)), (0, 0)), constant_values=NO_ITEM)
         return [names.take(pa.array(place, mask=place == NO_ITEM)) for place in lists]
     present = lists.T != NO_ITEM
     offsets = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-    return [pc.binary_join(pa.LargeListArray.from_arrays(offsets, names.take(lists.T[present])), " ")]
+    joined = pc.binary_join(pa.LargeListArray.from_arrays(offsets, names.take(lists.T[present])), style[1])
+    return [pc.binary_join_element_wise(style[0], joined, style[2], "") if style[0] else joined]
 
 
 def score_columns(task: Task, ids: Columns, scores: Array) -> Columns:
