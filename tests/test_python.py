@@ -214,7 +214,7 @@ def test_features_and_weights_follow_their_index():
     assert bare.predictions[::-1] == pytest.approx(clean.predictions)
 
 
-@pytest.mark.parametrize("index", [None, pd.MultiIndex.from_product([range(50), "abc"])])
+@pytest.mark.parametrize("index", [None, pd.MultiIndex.from_product([range(50), list("abc")])])
 def test_test_series_align_by_index(index):
     first, second = (pd.Series(values, index) for values in list(make().test.values())[:2])
     result = blender.blend(test={"a": first, "b": second.sample(frac=1, random_state=0)})

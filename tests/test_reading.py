@@ -484,6 +484,12 @@ SMALL = {
         {},
         "id,y\na,0.25\nb,0.5\n",
     ),
+    "French thousands": ({"sub.csv": "id;y\na;1\u00a0234,5\nb;17\n"}, {}, "id;y\na;1234.5\nb;17\n"),
+    "a column that the sample carries along": (
+        {"sample_submission.csv": "id,region,y\n1,n,0\n2,n,0\n", "sub.csv": "id,y\n2,0.5\n1,0.25\n"},
+        {},
+        "id,region,y\n1,n,0.25\n2,n,0.5\n",
+    ),
     "thousands": ({"sub.csv": 'id,y\na,"1,234.5"\nb,17\n'}, {}, "id,y\na,1234.5\nb,17\n"),
 }
 

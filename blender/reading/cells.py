@@ -18,6 +18,7 @@ MISSING = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-", "?")
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 DECIMAL_COMMA = r"^[-+]?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
 THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
+UNBREAKABLE = "(\\d)[\u00a0\u202f](\\d\\d\\d)"
 TRUE, FALSE = ("1", "true", "yes", "y", "t", "positive", "pos"), ("0", "false", "no", "n", "f", "negative", "neg")
 
 
@@ -64,6 +65,8 @@ def parsed(cells: Any, name: str, comma_is_decimal: bool = False) -> Column:
         return _cast(present)
     except pa.ArrowInvalid:
         pass
+    if _any(present, UNBREAKABLE):  # French and Nordic thousands; an ordinary space would separate a list's items
+        return parsed(pc.replace_substring_regex(cells, UNBREAKABLE, r"\1\2"), name, comma_is_decimal=True)
     if _all(present, r"^[-+]?[\d.,eE+-]+$") and pc.any(pc.match_substring(present, ",")).as_py():
         decimal, grouped = _all(present, DECIMAL_COMMA), _all(present, THOUSANDS)
         example = present.filter(pc.match_substring(present, ","))[0]

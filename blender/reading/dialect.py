@@ -13,7 +13,7 @@ from blender.reading import names
 SEPARATORS = ",;\t|"
 HEAD_ROWS = 200
 MOST_TITLE_ROWS = 20
-_NUMBER = re.compile(r"[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d[\d,\u00a0\u202f]*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d+([.,]0*)?")
 
 

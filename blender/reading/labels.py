@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,9 @@ def find_labels(
     if choice is None:
         if options.target and any(role_of(table) == "oof" for table in survey.tables):
             raise survey.tables[0].lacks("--target", options.target[0])
+        unread = [file for file in found.skipped if names.labels_rank(Path(file).stem) == 0]
+        if unread and any(role_of(table) == "oof" and is_meant(table) for table in survey.tables):
+            raise BlendError(f"{unread[0]}: {found.skipped[unread[0]]}. Give the OOFs' labels with --train.")
         found.shape = shape_of((), [], hint, numbers, lists)
         tables = [table for table in survey.tables if role_of(table) != "oof" and len(table.names) > 1][:20]
         for table in tables if not numbers and not (from_sample and len(outputs) > 1) else ():

@@ -92,6 +92,8 @@ def _why_not(survey: Survey, table: Table, labelled: bool) -> str:
 
 def _may_be_models(table: Table, values: list[int], shape: Shape) -> bool:
     """It is as narrow as one model, or all its columns resemble each other."""
+    if len(shape.outputs) > 1 and table.find_all(shape.outputs) and len(values) == len(shape.outputs):
+        return True
     if shape.of_classes and len(values) == len(shape.outputs) > 2 and not shape.lists:
         return columns.sums_to_one(np.stack([table.head_numbers(column) for column in values])) or table.is_array
     if len(values) <= (len(shape.outputs) + 1 if len(shape.outputs) > 1 else 1) or shape.lists:

@@ -64,21 +64,20 @@ def pieces_of(sheets: list[Sheet], base: str, partial: bool, notes: list[str]) -
                 folds[tuple(shorter), label, len(columns)].append(piece)
             else:
                 whole.append(piece)
-    present = {_exact(piece) for piece in whole}
+    present = {_exact(piece): piece for piece in whole}
     for key, group in folds.items():
         numbers = [number for piece in group for number in names.fold_numbers("/".join([*piece.folders, piece.stem]))]
         if len(group) == 1 or min(numbers) > 1 or max(numbers) > 2 * len(group):  # kfold5 and kfold10 are two models
             whole += group
             continue
         *outer, stem = key[0]  # type: ignore[index]
-        joined = replace(group[0], folders=tuple(filter(None, outer)), stem=stem)
-        if _exact(joined) in present:
-            notes.append(
-                f"Left aside {len(group)} per-fold files such as {group[0].raw.place}: their combination is there"
-            )
+        joined = _joined(replace(group[0], folders=tuple(filter(None, outer)), stem=stem), group, partial)
+        files, sibling = f"{len(group)} per-fold files such as {group[0].raw.place}", present.get(_exact(joined))
+        if sibling and (partial or _same_run(sibling, joined, within=0.02)):
+            notes.append(f"Left aside {files}: {sibling.raw.place} is their combination")
         else:
-            whole.append(_joined(joined, group, partial))
-            notes.append(f"Joined {len(group)} per-fold files such as {group[0].raw.place} into one model")
+            whole.append(replace(joined, stem=f"{stem}_folds") if sibling and not sibling.hard else joined)
+            notes.append(f"Joined {files} into one model")
     return whole
 
 
@@ -241,12 +240,12 @@ def _partner(piece: Piece, rivals: list[Piece], found: Found) -> Piece:
     return rivals[0]
 
 
-def _same_run(first: Piece, second: Piece) -> bool:
+def _same_run(first: Piece, second: Piece, within: float = 1e-3) -> bool:
     ours, theirs = first.raw.columns[0], second.raw.columns[0]
     if not (cells.is_numeric(ours) and cells.is_numeric(theirs)):
         return bool(cells.text(ours).equals(cells.text(theirs)))
     rows = thinned(len(ours), 5_000)
-    return bool(np.abs(ranks(ours[rows]) - ranks(theirs[rows])).mean() < 1e-3)
+    return bool(np.abs(ranks(ours[rows]) - ranks(theirs[rows])).mean() < within)
 
 
 def _names(models: list[tuple[Piece | None, Piece | None]]) -> list[str]:

@@ -152,7 +152,7 @@ def _centred_on_logs(values: Array, y: Array) -> bool:
     """For small counts the errors say little. But logs have the mean of the labels' logs, which no raw model has."""
     logs = np.log1p(y)
     gap, noise = np.expm1(logs.mean()) - logs.mean(), (logs - values).std() / len(y) ** 0.5
-    if gap < 4 * noise or abs(values.mean() - logs.mean()) > min(gap / 4, 4 * noise + 0.05 * logs.std()):
+    if gap < 4 * noise or abs(values.mean() - logs.mean()) > min(0.4 * gap, 4 * noise + 0.05 * logs.std()):
         return False
     as_given = np.log1p(np.maximum(values, 0))
     return bool(np.mean((values - logs) ** 2) < 1.02 * np.mean((as_given - logs) ** 2))

@@ -90,7 +90,12 @@ class Table:
         texts = [
             cell.replace(",", ".") if "." not in cell and cell.count(",") == 1 else cell for cell in self.head[column]
         ]
-        return np.array([float(cell) if dialect.is_number(cell) and "," not in cell else np.nan for cell in texts])
+        return np.array(
+            [
+                float(cell) if dialect.is_number(cell) and "," not in cell and cell.isascii() else np.nan
+                for cell in texts
+            ]
+        )
 
 
 @contextmanager

@@ -32,6 +32,7 @@ class Template:
     values: list[int]
     is_sample: bool = True
     long: bool = False
+    carried: tuple[int, ...] = ()  # text beside the numbers to fill in, copied from the sample
 
     @classmethod
     def of(cls, table: Table, known_ids: list[str], targets: list[str]) -> Template:
@@ -42,20 +43,29 @@ class Template:
             ids = [next(c for c in range(len(table.names)) if c not in values)]
         if not values:
             raise BlendError(f"{table} has no column beside its id. Check --id and --sample.")
-        return cls(table, ids, values)
+        numeric = [column for column in values if table.look(column) in ("whole", "fraction")]
+        carried = tuple(c for c in values if numeric and c not in numeric and not names.is_prediction(table.names[c]))
+        return cls(table, ids, [column for column in values if column not in carried], carried=carried)
 
     def titles(self, columns: list[int]) -> tuple[str, ...]:
         return tuple(self.table.names[column] for column in columns)
 
     @property
     def form(self) -> Form:
-        table, columns = self.table, self.titles(sorted(self.ids + self.values))
-        return Form(columns, self.titles(self.ids), table.header or table.is_array, table.separator, long=self.long)
+        table, columns = self.table, self.titles(sorted([*self.ids, *self.carried, *self.values]))
+        return Form(
+            columns,
+            self.titles([*self.ids, *self.carried]),
+            table.header or table.is_array,
+            table.separator,
+            long=self.long,
+        )
 
     def load(self, pool: IdPool) -> tuple[RowSet, dict[str, Any], list[Column]]:
         """Its rows, its id columns and its value columns, all as text."""
         with about(self.table):
-            columns = self.table.load(self.ids + self.values, [])
+            copied = [*self.ids, *self.carried]
+            columns = self.table.load(copied + self.values, [])
             keys = columns[: len(self.ids)]
             rows = RowSet(str(self.table), len(columns[0]), pool.add(keys) if keys else None)
             if rows.ids and len(rows.ids.repeated):
@@ -63,7 +73,7 @@ class Template:
                     f"it repeats {count(len(rows.ids.repeated), 'id')} ({rows.shown(rows.ids.repeated)}). "
                     "Name the id's columns with --id, or give another --sample."
                 )
-        return rows, dict(zip(self.titles(self.ids), keys, strict=True)), columns[len(self.ids) :]
+        return rows, dict(zip(self.titles(copied), columns, strict=False)), columns[len(copied) :]
 
     def id_values(self) -> dict[str, Array]:
         """The numeric ids of a frame in memory, which go back to the caller as numbers."""
@@ -137,7 +147,7 @@ def _as_template(table: Table, survey: Survey, lists: bool) -> Template | None:
         if lists or (named and survey.options.metric is None and survey.options.method == "auto"):
             return Template(table, [long[0]], list(long[1:]), is_sample=False, long=True)
     try:
-        return replace(Template.of(table, survey.options.id, survey.options.target), is_sample=False)
+        return replace(Template.of(table, survey.options.id, survey.options.target), is_sample=False, carried=())
     except BlendError:
         return None  # it is reported later, with the other bad files
 

@@ -20,6 +20,8 @@ def add_training_rows(library: Library, found: Found, labels: Array, options: Op
     assert found.labels is not None
     task, library.y = library.task, labels
     labelled = labels[0] != NO_ITEM if task.kind == "lists" else np.isfinite(labels).all(axis=0)
+    if labelled.sum() < 2:
+        raise BlendError(f"{found.labels.place}: the labels are missing. Check --train and --target.")
     if "sample_weight" in found.extras:  # a row of weight 0 counts nowhere, and a fold of them would have no mean
         labelled &= cells.numbers(found.extras["sample_weight"].columns[0], "of weights") != 0
     rows = coverage.rows_in_use(library, labelled, options.keep, "sample_weight" in found.extras)
