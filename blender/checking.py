@@ -62,12 +62,12 @@ def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: 
     if None in places and len(table.names) != len(model.names):
         return faults
     by_name = columns if None in places else [columns[place] for place in places if place is not None]
-    ours = {
+    answers = {
         name: column
         for at, (name, column) in enumerate(zip(model.names, by_name, strict=True))
         if at not in template.carried
     }
-    return faults + table_faults(ours, wanted, template.titles(template.ids), known)
+    return faults + table_faults(answers, wanted, template.titles(template.ids), known)
 
 
 def table_faults(
