@@ -1,8 +1,7 @@
 """Does the audit catch a spoiled model, and leave sound ones alone?  python benchmarks/audit.py FOLDER
 
-FOLDER holds model libraries as .npz files with `oof` and `test` (rows, models[, classes]), `y`, `y_test`, `fold` and
-`kind`. The best model of each library is spoiled in each way. A trial holds if the default blend's test error is
-at most 1% above that of the blend without the model.
+FOLDER holds model libraries in the format that quality.py describes. The best model of each library is spoiled in each
+way. A trial holds if the default blend's test error is at most 1% above that of the blend without the model.
 """
 
 from __future__ import annotations

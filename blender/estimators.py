@@ -121,7 +121,8 @@ class BlendClassifier(ClassifierMixin, _Blender):
         answers = decision.apply(scores)
         if answers.dtype.kind == "f":
             answers = plain_decision(self._task, None, labels=True).apply(scores)
-        return self.classes_[np.searchsorted(self.classes_, self._label_values)[answers[0]]]
+        places = np.searchsorted(self.classes_, self._label_values)
+        return self.classes_.take(places[answers[0]])
 
 
 class BlendRegressor(RegressorMixin, _Blender):

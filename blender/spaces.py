@@ -47,7 +47,8 @@ class Space:
             case "log1p":
                 return np.expm1(np.minimum(values, 700))
             case "signed-log":
-                return np.copysign(np.expm1(np.minimum(np.abs(values), 700)), values)
+                sizes = np.minimum(abs(values), 700)
+                return np.copysign(np.expm1(sizes), values)
             case "logit":
                 return sigmoid(values)
             case "softmax":

@@ -38,8 +38,7 @@ def learn_decision(scorer: Scorer, scores: Array, y: Array, weight: Array | None
     expected = _mixed(calibration.apply(scores), task.spread_out(y))
     if task.kind == "multiclass":
         rows = thinned(len(weight), SEARCH_ROWS)
-        tempered = np.maximum(scores[:, rows], 1e-300)
-        return _class_factors(metric.score, tempered, expected[:, rows] * weight[rows], weight[rows])
+        return _class_factors(metric.score, scores[:, rows].clip(1e-300), expected[:, rows] * weight[rows], weight[rows])
     score = labels.f1 if len(y) > 1 and metric.name.startswith("f1") else metric.score
     if len(y) > 1 and metric.score is labels.f1_micro:
         scores, expected, weight = scores.reshape(1, -1), expected.reshape(1, -1), np.tile(weight, len(y))
@@ -94,8 +93,9 @@ def _class_factors(score: Callable[[Counts], Array], scores: Array, expected: Ar
             rival = scaled.argmax(axis=1)
             bar = scaled[rows, rival]
             values = [value(np.where(own * step > bar, chosen, rival)) - 1e-9 * abs(np.log(step)) for step in steps]
-            factors[chosen] *= steps[np.argmax(values)]
-            scaled[:, chosen] = own * steps[np.argmax(values)]
+            best = float(steps[values.index(max(values))])
+            factors[chosen] *= best
+            scaled[:, chosen] = own * best
     return Likeliest(factors / factors.min())
 
 

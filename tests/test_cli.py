@@ -39,7 +39,7 @@ def test_three_hundred_models_fit_on_a_screen(cli):
 
 def test_inspect_without_a_metric_lists_those_that_suit(cli):
     done = cli("inspect", write(frames(make("regression"))))
-    assert "These suit the data: gini, rmse" in done.out or "rmse, mse" in done.out
+    assert "These suit the data: gini, rmse, mse" in done.out
     assert not Path("blends").exists()
 
 

@@ -36,10 +36,9 @@ def residuals(sample: Sample) -> list[Finding]:
     )
     odd = []
     for place in np.flatnonzero(supplied > 0.3):
-        centred = np.abs(sample.oof[place].mean(axis=1) + sample.level[:, 0]).mean() / (
-            sample.oof[place].std() + 1e-300
-        )
-        unlike = np.median(np.abs(np.delete(correlation[place, :-1], place))) < 0.5
+        own, likeness = sample.oof[place] + sample.level, np.delete(correlation[place, :-1], place)
+        offset, spread = float(abs(own.mean(axis=1)).mean()), float(sample.oof[place].std())
+        centred, unlike = offset / (spread + 1e-300), np.median(abs(likeness)) < 0.5
         if unlike and (exact or (centred < 0.2 and on_level)):
             odd.append((centred, place))
     symptom = "is a residual: with the other models it gives the labels away"
@@ -104,9 +103,8 @@ def in_sample(sample: Sample) -> list[Finding]:
         test = covariance(sample.test[theirs]) if test is None else test
         # Allow for chance, and for test rows that vary less than the training rows under every model.
         calmer = np.clip(np.median(np.diag(test)[worse] / (np.diag(oof)[worse] + 1e-300)), 1e-9, 1)
-        own, missed = (
-            np.tensordot(each[:-1], sample.oof[ours], 1) + each[-1] * sample.y for each in (departure, surprise)
-        )
+        variables = np.concatenate([sample.oof[ours], sample.y[None]])
+        own, missed = np.tensordot(departure, variables, 1), np.tensordot(surprise, variables, 1)
         products = (own * missed).mean(axis=0)
         luck = 3 * products.std() / sample.rows**0.5 / shared  # large where a few extreme rows make up the edge
         shared, explained = shared * max(1 - luck / 2, 0), explained * max(1 - luck / 2, 0)

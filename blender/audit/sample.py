@@ -6,7 +6,7 @@ import copy
 
 import numpy as np
 
-from blender.library import Array, Finding, Library, Model, thinned
+from blender.library import Array, Finding, Library, Model, Side, thinned
 
 MOST_ROWS = 6_000
 FEWEST_ROWS = 30  # below this, nothing short of the obvious can be told from chance
@@ -19,17 +19,15 @@ class Sample:
         self.tested = [model for model in sound if model.test]
         most = max(MOST_ROWS // max(len(self.task.outputs) // 8, 1), 500)
         columns = len(self.task.outputs)
-        oof, test = (
-            np.array([side.values[:, thinned(side.values.shape[1], most)] for side in sides], dtype=float)
-            if sides
-            else np.empty((0, columns, 0))
-            for sides in ([m.oof for m in self.models if m.oof], [m.test for m in self.tested if m.test])
-        )
-        y = (
-            self.task.spread_out(library.y[:, thinned(library.y.shape[1], most)])
-            if self.models and library.y is not None
-            else None
-        )
+
+        def stacked(sides: list[Side]) -> Array:
+            parts = [side.values[:, thinned(side.values.shape[1], most)] for side in sides]
+            return np.array(parts, dtype=float) if parts else np.empty((0, columns, 0))
+
+        oof, test = stacked([m.oof for m in sound if m.oof]), stacked([m.test for m in sound if m.test])
+        y = None
+        if self.models and library.y is not None:
+            y = self.task.spread_out(library.y[:, thinned(library.y.shape[1], most)])
         if y is None and not len(test):
             y = np.zeros((columns, 1))
         # One origin and unit for each column, the same on both sides. Stray values are held near the labels' range.

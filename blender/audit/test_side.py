@@ -37,7 +37,8 @@ def against_oof(sample: Sample) -> list[Finding]:
     usual = max(1.0, float(np.sort(growth)[(len(growth) - 1) // 2]))
     findings = []
     for place in np.flatnonzero(growth > GROWTH * usual):
-        gaps = ((test[place] - test[partner[place]]) ** 2).mean(axis=0)
+        gap: Array = test[int(place)] - test[int(partner[place])]
+        gaps = (gap * gap).mean(axis=0)
         excess = gaps.mean() - 1.5 * usual * max(before[place, partner[place]], floor)
         if excess > 4 * gaps.std() / sample.test_rows**0.5:  # many rows, not a few extrapolated ones
             symptom = f"departs from the models like it {growth[place]:.0f} times more on test rows than on OOF rows"

@@ -67,12 +67,17 @@ def spearman(y: Array, p: Array, weight: Array | None) -> float:
 
 
 def logloss(y: Array, p: Array, weight: Array | None) -> float:
-    return -average(np.log(np.maximum(np.abs(1 - y - p), LOG_FLOOR)), weight)
+    return _surprise(abs(1 - y - p), weight)
 
 
 def class_logloss(y: Array, p: Array, weight: Array | None) -> float:
     """Of all classes at once: `y` is (1, rows) of class indices and `p` (classes, rows)."""
-    return -average(np.log(np.maximum(np.take_along_axis(p, y, axis=0)[0], LOG_FLOOR)), weight)
+    return _surprise(np.take_along_axis(p, y, axis=0)[0], weight)
+
+
+def _surprise(given_to_truth: Array, weight: Array | None) -> float:
+    floored = np.maximum(given_to_truth, LOG_FLOOR)
+    return -average(np.log(floored), weight)
 
 
 def class_brier(y: Array, p: Array, weight: Array | None) -> float:

@@ -120,7 +120,7 @@ def _scale_of(values: Array, y: Array) -> str | None:
 
     def error(scale: str) -> float:
         """As a share of a constant's. Each row's is capped, so that a few wild values do not decide."""
-        gaps = np.minimum(np.abs(converted(values, scale) - y), 20 * np.ptp(y))
+        gaps = abs(converted(values, scale) - y).clip(0, 20 * float(np.ptp(y)))
         return float(gaps.mean() / unit) * (1 + 0.01 * (scale == "log"))
 
     if y.min() >= 0 and _centred_on_logs(values, y):

@@ -28,7 +28,8 @@ def on_quadratic(most_models: int, entry_gain: float, negative: bool) -> Step:
             slope = gradient - gradient @ weights
             bend = np.maximum(diagonal - 2 * pushed + pushed @ weights, 1e-9 * diagonal.max() + 1e-300)
             emptying = -np.abs(weights) / np.maximum(1 - weights, 1e-12)  # the stride that drops a member
-            stride = np.minimum(np.maximum(-slope / bend, -1.0 if negative else emptying), 1)
+            stride = np.maximum(-slope / bend, -1.0 if negative else emptying)
+            stride[stride > 1] = 1
             gain = -stride * (slope + stride * bend / 2)
             bar = entry_gain if np.count_nonzero(weights) < most_models else np.inf
             gain[((weights == 0) & (gain <= bar)) | (np.abs(weights - 1) < 1e-9)] = 0
