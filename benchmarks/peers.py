@@ -30,6 +30,7 @@ from sklearn.preprocessing import StandardScaler
 import blender
 
 SCORES = {"auc": metrics.roc_auc_score, "logloss": metrics.log_loss, "rmse": metrics.root_mean_squared_error}
+MULTINOMIAL_SOLVER = "newton-cg"  # quicker on these columns than lbfgs, and far quicker than newton-cholesky
 REPEAT_SECONDS = 4  # quicker calls are repeated, and their median is taken
 
 
@@ -174,7 +175,9 @@ def cases(folder: Path) -> Iterator[tuple[str, Callable[[], Case]]]:
     yield "weights, AUC, 500k x 100", case(autogluon, "binary", 500_000, 100, "auc", "weights", 50)
     yield "weights, log loss, 500k x 100", case(autogluon, "binary", 500_000, 100, "logloss", "weights", 4)
     yield "weights, RMSE, 500k x 100", case(autogluon, "regression", 500_000, 100, "rmse", "weights", 2)
-    yield "hill-climb, AUC, 100k x 20", case(hillclimbers, "binary", 100_000, 20, "auc", "hill-climb", 100)
+    # On 40,000 test rows, chance alone parts two equally good blends by more than the 0.00002 AUC that is allowed.
+    well_tested = partial(generate, "binary", 100_000, 20, test_rows=500_000)
+    yield "hill-climb, AUC, 100k x 20", lambda: against(hillclimbers, well_tested(), "auc", "hill-climb", 100)
     yield "hill-climb, RMSE, 100k x 20", case(hillclimbers, "regression", 100_000, 20, "rmse", "hill-climb", 100)
     yield (
         "stack, binary, 600k x 150",
@@ -182,7 +185,7 @@ def cases(folder: Path) -> Iterator[tuple[str, Callable[[], Case]]]:
     )
     yield (
         "stack, 7 classes, 300k x 50",
-        case(partial(logistic_stack, solver="lbfgs"), "multiclass", 300_000, 50, "logloss", "stack", 5),
+        case(partial(logistic_stack, solver=MULTINOMIAL_SOLVER), "multiclass", 300_000, 50, "logloss", "stack", 5),
     )
     yield "optuna, AUC, 600k x 30", case(optuna_loop, "binary", 600_000, 30, "auc", "optuna", 2, trials=200)
     yield "blend run from CSVs, 600k + 250k x 150", partial(from_files, folder)

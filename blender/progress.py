@@ -32,6 +32,9 @@ def progress_bar(wanted: bool) -> Iterator[Progress | None]:
             bar.add_task(label)
             if bar.console.is_terminal or bar.console.is_jupyter:
                 bar.start()
+            else:
+                due += SECONDS_BETWEEN_LINES
+                return
         if bar.live.is_started:
             bar.update(bar.task_ids[0], description=label, completed=done, total=total)
         else:

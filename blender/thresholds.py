@@ -38,7 +38,9 @@ def learn_decision(scorer: Scorer, scores: Array, y: Array, weight: Array | None
     expected = _mixed(calibration.apply(scores), task.spread_out(y))
     if task.kind == "multiclass":
         rows = thinned(len(weight), SEARCH_ROWS)
-        return _class_factors(metric.score, scores[:, rows].clip(1e-300), expected[:, rows] * weight[rows], weight[rows])
+        return _class_factors(
+            metric.score, scores[:, rows].clip(1e-300), expected[:, rows] * weight[rows], weight[rows]
+        )
     score = labels.f1 if len(y) > 1 and metric.name.startswith("f1") else metric.score
     if len(y) > 1 and metric.score is labels.f1_micro:
         scores, expected, weight = scores.reshape(1, -1), expected.reshape(1, -1), np.tile(weight, len(y))

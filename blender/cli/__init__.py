@@ -45,9 +45,12 @@ def run(as_json: bool, **given: Any) -> None:
 
 
 @commands.command()
-@flags.together(flags.PATHS, flags.METRIC, flags.REPORT, flags.JSON, flags.READING, flags.JOBS)
+@flags.together(flags.PATHS, flags.METRIC, flags.REPORT, flags.JSON, flags.READING, flags.HOLDING_OUT, flags.JOBS)
 def inspect(as_json: bool, **given: Any) -> None:
-    """Show what is found under each PATH: each model's OOF score, correlations and findings."""
+    """Show what is found under each PATH: each model's OOF score, correlations and findings.
+
+    The options for holding rows out shape the comparison of methods in --report.
+    """
     from blender import api
     from blender.cli import printing
 

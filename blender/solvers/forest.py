@@ -13,6 +13,7 @@ from blender.runtime import each
 DEPTH = 11
 LEAF_ROWS = 15
 ROWS_PER_TREE = 6_000
+CELLS_PER_TREE = 60_000  # rows times columns of the target, which is what a split costs
 FEATURE_SHARE = 0.3
 WALKERS = 60_000  # (tree, row) pairs followed at once: few enough to stay in the cache
 
@@ -57,9 +58,11 @@ def grow(features: Array, slope: Array, curvature: Array, trees: int, damping: A
     target = np.ascontiguousarray((slope / (slope.std() + 1e-100) / weight).T)
     tried = max(1, min(round(FEATURE_SHARE * len(features)), 32))
 
+    most = max(min(ROWS_PER_TREE, CELLS_PER_TREE // len(slope)), 500)
+
     def one(number: int) -> tuple[Array, Array, Array, Array]:
         random = np.random.RandomState([seed, number])
-        rows = np.sort(random.permutation(len(table))[:ROWS_PER_TREE]) if len(table) > ROWS_PER_TREE else slice(None)
+        rows = np.sort(random.permutation(len(table))[:most]) if len(table) > most else slice(None)
         model = ExtraTreeRegressor(max_depth=DEPTH, min_samples_leaf=LEAF_ROWS, max_features=tried, random_state=random)
         with config_context(skip_parameter_validation=True, assume_finite=True):
             tree = model.fit(table[rows], target[rows], weight[rows], check_input=False).tree_
