@@ -29,7 +29,7 @@ class Space:
             case "signed-log":
                 return np.copysign(np.log1p(np.abs(values)), values)
             case "logit":
-                against = 1 - values
+                against: Array = 1 - values
                 against += self.floor
                 odds = values + self.floor
                 odds /= against

@@ -19,6 +19,13 @@ def working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def small_forests(monkeypatch):
+    """Growing trees is most of the suite's time, and no test depends on how many there are."""
+    monkeypatch.setattr("blender.methods.stages.FOLD_TREES", 6)
+    monkeypatch.setattr("blender.methods.stages.FINAL_TREES", 12)
+
+
 @dataclass
 class Done:
     status: int

@@ -97,7 +97,7 @@ def test_rows_of_weight_zero_do_not_count(method):
 
 def test_columns_of_the_labels_file_hold_rows_out():
     files = frames(make(rows=ROWS))
-    days = np.datetime64("2020-12-25") + TIME
+    days = np.datetime64("2020-12-25") + TIME.astype("timedelta64[D]")
     files["train.csv"] = files["train.csv"].assign(
         w=GROUPS % 3, shop=GROUPS, part=GROUPS % 4, day=[day.item().strftime("%d/%m/%Y") for day in days]
     )

@@ -139,7 +139,7 @@ def _stored_study(problem: Problem, blocks: Blocks) -> optuna.Study:
     from sqlalchemy.exc import SQLAlchemyError
 
     options, rows = problem.options, problem.rows(blocks)
-    fold = hashlib.sha256(np.sort(rows.index)).hexdigest()[:12]
+    fold = hashlib.sha256(np.sort(rows.index).data).hexdigest()[:12]
     name = options.study if blocks == problem.everything else f"{options.study}/fold-{fold}"
     for attempt in range(5):
         try:

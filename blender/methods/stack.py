@@ -67,12 +67,12 @@ def stack(problem: Problem, blocks: Blocks) -> Fit:
     if options.meta == "trees":
         return staged(problem, blocks, [TREES])
     linear, stages = fit_linear(problem, blocks), []
-    extras = options.disagreement or problem.source.features is not None
-    if extras or len(problem.task.outputs) > 1:
+    features = problem.source.features
+    if options.disagreement or features is not None or len(problem.task.outputs) > 1:
         lesson = _lesson(problem, blocks, step=1)
         members = lesson.strongest(problem.members, MOST_MATRIX_COLUMNS)
         view = View(linear.space, members, options.disagreement, features=True, products=options.feature_weighted)
-        products = len(members) * len(problem.task.outputs) * len(np.atleast_1d(problem.source.features))
+        products = len(members) * len(problem.task.outputs) * (0 if features is None else len(features))
         if options.feature_weighted and products > MOST_MATRIX_FEATURES:
             raise BlendError(
                 f"--feature-weighted would make {products:,} products of a model and a feature; the limit is "

@@ -83,7 +83,9 @@ class Delimited(Table):
         floats = {column for column in values if self.look(column) == "fraction"} - set(ids)
         try:
             table = self._parse(ids + values, floats, lenient=False)
-        except pa.ArrowInvalid:  # as text, the odd cell can be read another way or named
+        except pa.ArrowInvalid as error:  # as text, the odd cell can be read another way or named
+            if "parse error" in str(error) and "\ufffd" in str(error):  # Arrow cannot show such a row to `odd_row`
+                raise BlendError("it is not UTF-8 text. Save it as CSV in UTF-8.") from None
             table = self._parse(ids + values, set(), lenient=True)
         columns = [table[str(column)].combine_chunks() for column in ids + values]
         columns[: len(ids)] = [pc.utf8_trim_whitespace(column) for column in columns[: len(ids)]]
