@@ -51,7 +51,8 @@ def test_python_command_and_recipe_agree(name, task, cli):
     result = data.blend(metric, jobs=3, **options(name))
 
     assert result.score == pytest.approx(summary["score"], rel=1e-12)
-    written = pd.read_csv("first.csv", float_precision="round_trip").drop(columns="id").to_numpy().squeeze()
+    written = pd.read_csv("first.csv", dtype=str).drop(columns="id").to_numpy().squeeze()
+    written = written if task == "lists" else written.astype(float)
     assert written.tolist() == (result.submission.to_numpy().squeeze()).tolist()
     for side in ("oof", "test"):
         assert all(np.array_equal(values, getattr(before, side)[key]) for key, values in getattr(data, side).items())

@@ -65,8 +65,8 @@ def test_a_strangers_file_is_replaced_only_by_force(here, cli):
 @pytest.mark.parametrize("name", ["out.csv.gz", "out.zip", "out.parquet"])
 def test_output_formats(here, cli, name):
     cli("run", *MEAN, "-o", name)
-    written = pd.read_parquet(name) if "parquet" in name else pd.read_csv(name, float_precision="round_trip")
-    assert written.to_dict() == pd.read_csv("blends/001-mean/submission.csv", float_precision="round_trip").to_dict()
+    written = pd.read_parquet(name) if "parquet" in name else pd.read_csv(name, converters={"target": float})
+    assert written.to_dict() == pd.read_csv("blends/001-mean/submission.csv", converters={"target": float}).to_dict()
     assert len(cli("run", *MEAN, "--json", "-o", name).json["models"]) == 3
 
 
