@@ -193,7 +193,8 @@ def test_apply_refuses_what_would_be_silently_wrong():
         (lambda text: text.replace('"arrays_sha256": "', '"arrays_sha256": "0'), "missing or has changed"),
     ],
 )
-def test_a_damaged_recipe_is_refused(damage, message):
+def test_a_damaged_recipe_is_refused(damage, message, monkeypatch):
+    monkeypatch.setattr("blender.writing.plain.INLINE_VALUES", 10)
     path = make().blend("auc").save() / "recipe.json"
     path.write_text(damage(path.read_text()))
     with pytest.raises(blender.BlendError, match=message):
