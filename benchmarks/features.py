@@ -53,7 +53,8 @@ def both_ways(library: Generated, folder: Path, action: str, metric: str, method
     shutil.rmtree(folder / "blends", ignore_errors=True)
     blend = partial(blender.blend, **library.given(), metric=metric, method=method)
     run = ("run", "--metric", metric, "--method", method)
-    if library.test["m000"].ndim == 2 and library.test["m000"].dtype.kind == "f" and metric != "logloss":
+    first = next(iter(library.test.values()))
+    if first.ndim == 2 and first.dtype.kind == "f" and metric != "logloss":
         run += ("--exclude", "sample_submission.csv")  # it has a column for each class
     if action == "inspect":
         return [
