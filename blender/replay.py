@@ -54,7 +54,7 @@ def replay(path: Path, read: Reader, options: Options) -> Result:
     form = with_ids(saved.form, found.form or Form(()), bool(found.sample))
     library = Library(task, models, form, test_ids=dict(zip(form.id_columns, found.test_ids.values(), strict=False)))
     library.notes, library.label_values, library.id_values = found.notes, label_values(found, task), found.id_values
-    library.inputs = [file for raw in found.test.values() for file in raw.files]
+    library.inputs = list(dict.fromkeys(found.inputs))
     arrays = {model.name: model.sides[0].values for model in models}
     stand_in = next(iter(arrays.values()))  # for the models that the blend does not read
     rows = stand_in.shape[1]

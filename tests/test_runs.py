@@ -48,12 +48,20 @@ def test_each_run_gets_a_new_folder_and_outputs_are_not_read_back(here, cli):
 
 
 @pytest.mark.parametrize(
-    "output", ["submissions/cat.csv", "train.csv", "sample_submission.csv", "mine.txt", "train.csv/x.csv"]
+    "output",
+    ["submissions/cat.csv", "train.csv", "new/../train.csv", "sample_submission.csv", "mine.txt", "train.csv/x.csv"],
 )
 def test_no_input_is_overwritten_even_by_force(here, cli, output):
     before = contents()
     done = cli("run", *MEAN, "-o", output, "--force")
     assert done.status == 2 and output in done.err and contents() == before and not Path("blends").exists()
+
+
+@pytest.mark.parametrize("output", ["sample_submission.csv", "submissions/cat.csv", "x/../blends/001-mean/test.csv"])
+def test_apply_overwrites_no_input_even_by_force(here, cli, output):
+    cli("run", *MEAN)
+    before = contents()
+    assert cli("apply", "blends/001-mean", "-o", output, "--force").status == 2 and contents() == before
 
 
 def test_a_strangers_file_is_replaced_only_by_force(here, cli):

@@ -27,6 +27,11 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def real_path(path: Path) -> Path:
+    """Where a write would land: `new/../train.csv` is train.csv, though it does not exist until `new` does."""
+    return Path(os.path.realpath(path))
+
+
 def is_run(folder: Path) -> bool:
     try:
         with (folder / RECIPE).open("rb") as stream:

@@ -21,16 +21,17 @@ if TYPE_CHECKING:
 def check_output(output: Path, force: bool, directory: Path, inputs: list[str]) -> None:
     """-o never replaces an input or part of a run, and replaces a stranger's file only with --force."""
     check_suffix(output)
-    if output.is_dir():
+    target = runs.real_path(output)
+    if target.is_dir():
         raise BlendError(f"-o {output} is a folder. Give a file's name.")
-    if runs.is_run(output.parent):
+    if runs.is_run(target.parent):
         raise BlendError(f"-o {output} is inside a run folder, and those never change. Choose another place.")
-    if not output.exists():
+    if not target.exists():
         return
-    if any(Path(file).exists() and output.samefile(file) for file in inputs):
+    if any(Path(file).exists() and target.samefile(file) for file in inputs):
         remedy = "Choose another name, or leave it out with --exclude and add --force."
         raise BlendError(f"-o {output} is one of this run's inputs, and is not overwritten. {remedy}")
-    if not force and output not in runs.Outputs([directory]):
+    if not force and target not in runs.Outputs([directory]):
         raise BlendError(f"-o {output} exists, and no earlier run wrote it. Choose another name, or add --force.")
 
 
@@ -69,7 +70,7 @@ def save(result: Result, directory: Path, output: Path | None, force: bool, repo
         run = runs.publish(folder, result.method)
     if output:  # after the run is in place, so that no copy exists that discovery could take for a model
         try:
-            runs.replace_whole(output, content)
+            runs.replace_whole(runs.real_path(output), content)
         except BlendError:
             runs.withdraw(run)
             raise
