@@ -30,7 +30,6 @@ def contents():
 
 def test_each_run_gets_a_new_folder_and_outputs_are_not_read_back(here, cli):
     first = cli("run", *MEAN, "--json", "-o", "submissions/mine.csv").json
-    shutil.copy("submissions/mine.csv", "submissions/renamed.csv")
     shutil.copytree("blends/001-mean", "archive/kept")
     second = cli("run", *MEAN, "--json", "-o", "submissions/mine.csv").json
     assert (first["submission"], second["submission"]) == (
@@ -62,6 +61,27 @@ def test_apply_overwrites_no_input_even_by_force(here, cli, output):
     cli("run", *MEAN)
     before = contents()
     assert cli("apply", "blends/001-mean", "-o", output, "--force").status == 2 and contents() == before
+
+
+def test_a_model_equal_to_an_earlier_submission_is_still_a_model(here, cli):
+    first = cli("run", "--metric", "auc", "--weights", "cat=1", "-o", "out.csv", "--json").json
+    shutil.copy(first["submission"], "submissions/cat.csv")
+    shutil.copy(first["submission"], "kept.csv")
+    assert [
+        model["used"] for model in cli("run", "oof", "submissions", "train.csv", *MEAN, "--json").json["models"]
+    ] == [True] * 3
+    before = contents()
+    for output in ("submissions/cat.csv", "kept.csv"):
+        assert cli("run", "oof", "submissions", "train.csv", *MEAN, "-o", output).status == 2
+    assert contents() == before
+
+
+def test_outputs_are_known_after_the_project_has_moved(cli, monkeypatch):
+    monkeypatch.chdir(write(frames(make())))
+    cli("run", *MEAN, "-o", "submissions/mine.csv")
+    monkeypatch.chdir("..")
+    Path("project").rename("moved")
+    assert len(cli("run", "moved", *MEAN, "--json").json["models"]) == 3
 
 
 def test_a_strangers_file_is_replaced_only_by_force(here, cli):

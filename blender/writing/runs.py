@@ -59,22 +59,32 @@ def record_of(folder: Path) -> dict[str, Any]:
 
 
 class Outputs:
-    """The files that earlier runs wrote with -o, known by size and hash wherever they now lie."""
+    """The files that earlier runs wrote with -o, and that still hold what was written.
+
+    Equal bytes alone prove nothing: a blend of one model is that model's file.
+    """
 
     def __init__(self, directories: list[Path]) -> None:
         self.directories = directories
 
     @cached_property
-    def known(self) -> dict[int, set[str]]:
-        known: dict[int, set[str]] = {}
+    def hashes(self) -> dict[Path, set[str]]:
+        hashes: dict[Path, set[str]] = {}
         for directory in {directory.resolve() for directory in [Path(FOLDER), *self.directories]}:
             for run in earlier(directory):
-                for file in record_of(run).get("written", []):
-                    known.setdefault(file["bytes"], set()).add(file["sha256"])
-        return known
+                for file in record_of(run).get("written", [])[1:]:  # the first is the run's own submission.csv
+                    hashes.setdefault(real_path(directory.parent / file["path"]), set()).add(file["sha256"])
+        return hashes
 
     def __contains__(self, path: Path) -> bool:
-        return path.stat().st_size in self.known and digest(path) in self.known[path.stat().st_size]
+        written = self.hashes.get(real_path(path))
+        return written is not None and digest(path) in written
+
+
+def recorded_path(output: Path, directory: Path) -> str:
+    """As a recipe records an -o file: from the folder that holds the runs' folder, so that a project can be moved."""
+    target, project = real_path(output), directory.resolve().parent
+    return (target.relative_to(project) if target.is_relative_to(project) else target).as_posix()
 
 
 @contextmanager

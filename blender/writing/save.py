@@ -63,7 +63,8 @@ def save(result: Result, directory: Path, output: Path | None, force: bool, repo
         if output:
             content = packed(output, (folder / runs.SUBMISSION).read_bytes(), result.columns)
             sha256 = hashlib.sha256(content).hexdigest()
-            written.append(recipe.StoredFile(path=output.as_posix(), bytes=len(content), sha256=sha256))
+            path = runs.recorded_path(output, directory)
+            written.append(recipe.StoredFile(path=path, bytes=len(content), sha256=sha256))
         recipe.save(result, folder, written)
         if report:
             (folder / runs.REPORT).write_text(result.report().html, encoding="utf-8")
