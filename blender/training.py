@@ -18,7 +18,7 @@ from blender.library import Array
 from blender.reading import cells
 from blender.reading.objects import frame_columns, index_columns, is_frame, to_column
 from blender.spaces import sigmoid, softmax
-from blender.writing.runs import replace_whole
+from blender.writing.runs import replace_together
 from blender.writing.submission import csv_bytes
 
 FOLDERS = {"oof": "oof", "test": "submissions"}
@@ -78,8 +78,7 @@ def record(
     contents = {
         side: csv_bytes({title: _arrow(column) for title, column in table.items()}) for side, table in tables.items()
     }
-    for side, content in contents.items():
-        replace_whole(paths[side], content)
+    replace_together({paths[side]: content for side, content in contents.items()})
     return list(paths.values())
 
 

@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -142,6 +143,22 @@ def test_record_loses_nothing():
         with pytest.raises(blender.BlendError, match=message):
             blender.record(test=[0.25], **given)
     assert [path.read_text() for path in Path().rglob("*.csv")] == ["target\n0.5\n"]
+
+
+@pytest.mark.parametrize("step", ["pathlib.Path.write_bytes", "os.replace"])
+def test_record_replaces_both_files_or_neither(step, monkeypatch):
+    blender.record("a", oof=[0.5, 0.5], test=[0.5], y=[0, 1])
+    before, works = {path: path.read_bytes() for path in Path().glob("*/*")}, pkgutil.resolve_name(step)
+
+    def fails_for_the_test_file(path, other):
+        if path.parent.name == "submissions":
+            raise OSError(28, "No space left on device")
+        return works(path, other)
+
+    monkeypatch.setattr(step, fails_for_the_test_file)
+    with pytest.raises(blender.BlendError, match="No space left"):
+        blender.record("a", oof=[0.25, 0.75], test=[0.25], y=[0, 1], overwrite=True)
+    assert {path: path.read_bytes() for path in Path().glob("*/*")} == before
 
 
 def test_cross_predict_matches_scikit_learn():

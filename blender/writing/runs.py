@@ -9,7 +9,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -128,15 +128,46 @@ def publish(folder: Path, method: str) -> Path:
 
 def replace_whole(path: Path, content: bytes) -> None:
     """The file has its old content or all of the new, whenever the program is stopped."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    with writing(path):
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            os.replace(partial, path)
-        finally:
-            if partial.parent.is_dir():
-                partial.unlink(missing_ok=True)
+    replace_together({path: content})
+
+
+def replace_together(contents: dict[Path, bytes]) -> None:
+    """All files get their new content, or none does. Even a kill cannot leave an old one beside a new one."""
+    token = uuid.uuid4().hex
+    drafts = {path: path.with_name(f".new-{token}-{number}") for number, path in enumerate(contents)}
+    try:
+        for path, content in contents.items():
+            with writing(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path].write_bytes(content)
+        _swap_in(drafts, token)
+    finally:
+        for path in drafts.values():
+            with suppress(OSError):
+                path.unlink()
+
+
+def _swap_in(drafts: dict[Path, Path], token: str) -> None:
+    """Several old files are first moved aside, so that a failure can bring them back."""
+    backups: dict[Path, Path] = {}
+    placed = []
+    try:
+        for path in drafts:
+            if len(drafts) > 1 and path.is_file():
+                with writing(path):
+                    backups[path] = path.rename(path.with_name(f".old-{token}-{len(backups)}"))
+        for path, new in drafts.items():
+            with writing(path):
+                os.replace(new, path)
+            placed.append(path)
+    except BaseException:
+        for path in placed:
+            path.unlink()
+        for path, backup in backups.items():
+            backup.rename(path)
+        raise
+    for backup in backups.values():
+        backup.unlink()
 
 
 def withdraw(run: Path) -> None:
