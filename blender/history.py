@@ -55,11 +55,11 @@ def run_rows(directory: Path) -> list[dict[str, Any]]:
         rows.append(
             {
                 "run": folder.name,
-                "created": record.get("created"),
-                "method": record.get("method"),
-                "metric": record.get("metric"),
-                "models": [model["name"] for model in record.get("models", []) if model["weight"] != 0],
-                "score": record.get("score"),
+                "created": record.created,
+                "method": record.method,
+                "metric": record.metric,
+                "models": [model.name for model in record.models if model.weight != 0],
+                "score": record.score,
                 "leaderboard": _leaderboard(folder),
                 "nearest": nearest,
                 "likeness": likeness.get(nearest or ""),
@@ -75,18 +75,18 @@ def _leaderboard(folder: Path) -> float | None:
         return None
 
 
-def _answers(folder: Path, record: dict[str, Any]) -> tuple[Any, np.ndarray] | None:
+def _answers(folder: Path, record: folders.Record) -> tuple[Any, np.ndarray] | None:
     """Some ids of a submission and its answers there, in id order."""
     try:
-        table, form = open_table(str(folder / folders.SUBMISSION), "run"), record["form"]
+        table, form = open_table(str(folder / folders.SUBMISSION), "run"), record.form
         ids = [place for place, name in enumerate(form["columns"]) if name in form["id_columns"]]
         columns = table.load(ids, [place for place in range(len(table.names)) if place not in ids])
-    except (BlendError, LookupError):
+    except (BlendError, LookupError, TypeError):
         return None
     order = cells.in_order(columns[0]) if ids else np.arange(len(columns[0]))
     order = order[thinned(len(order), COMPARED_ROWS)]
     values = [cells.take(column, order) for column in columns[len(ids) :]]
-    if form["labels"] or record["task"]["kind"] == "lists" or not all(map(cells.is_numeric, values)):
+    if form.get("labels") or record.task.get("kind") == "lists" or not all(map(cells.is_numeric, values)):
         return columns[0].take(order) if ids else None, np.array([hash(cell) for c in values for cell in c.tolist()])
     return columns[0].take(order) if ids else None, np.concatenate(values, dtype=float)
 

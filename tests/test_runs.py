@@ -138,6 +138,15 @@ def test_runs_lists_scores_and_likeness(here, cli):
     assert blender.runs().score.tolist() == [first["score"], second["score"]]
 
 
+@pytest.mark.parametrize("damage", [{"written": None}, {"written": [{}, 3]}, {"models": [{}]}, {"score": "high"}])
+def test_a_damaged_run_does_not_stop_later_ones(here, cli, damage):
+    cli("run", *MEAN)
+    path = Path("blends/001-mean/recipe.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | damage))
+    assert cli("run", *MEAN).status == 0 and cli("apply", "blends/001-mean").status == 2
+    assert "002-mean" in cli("runs").out
+
+
 def test_the_kaggle_command_is_quoted(here, cli):
     command = cli("run", *MEAN, "-o", "my file.csv", "--competition", "a; rm -rf $HOME", "--json").json["submit"]
     assert shlex.split(command)[:7] == [

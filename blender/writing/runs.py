@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import re
 import shutil
@@ -13,6 +12,8 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from blender.errors import BlendError
 
@@ -50,12 +51,37 @@ def number_of(folder: Path) -> int:
     return int(match[1]) if (match := re.match(r"\.?(\d+)", folder.name)) else 0
 
 
-def record_of(folder: Path) -> dict[str, Any]:
-    """A run's recipe as plain JSON; empty if it is damaged."""
+class _Written(BaseModel):
+    path: str = Field(pattern=r"^[^\x00]*$")
+    sha256: str
+
+
+class _Member(BaseModel):
+    name: str
+    weight: float | None
+
+
+class Record(BaseModel):
+    """What every format of recipe says about its run."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    created: str
+    method: str
+    metric: str | None
+    score: float | None
+    written: list[_Written]
+    models: list[_Member]
+    task: dict[str, Any]
+    form: dict[str, Any]
+
+
+def record_of(folder: Path) -> Record | None:
+    """None if the recipe is damaged, which must not stop other runs."""
     try:
-        return dict(json.loads((folder / RECIPE).read_bytes()))
+        return Record.model_validate_json((folder / RECIPE).read_bytes())
     except (OSError, ValueError):
-        return {}
+        return None
 
 
 class Outputs:
@@ -72,8 +98,9 @@ class Outputs:
         hashes: dict[Path, set[str]] = {}
         for directory in {directory.resolve() for directory in [Path(FOLDER), *self.directories]}:
             for run in earlier(directory):
-                for file in record_of(run).get("written", [])[1:]:  # the first is the run's own submission.csv
-                    hashes.setdefault(real_path(directory.parent / file["path"]), set()).add(file["sha256"])
+                record = record_of(run)
+                for file in record.written[1:] if record else ():  # the first is the run's own submission.csv
+                    hashes.setdefault(real_path(directory.parent / file.path), set()).add(file.sha256)
         return hashes
 
     def __contains__(self, path: Path) -> bool:
