@@ -5,15 +5,15 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from blender.errors import BlendError
+from blender.core.errors import BlendError
 
 if TYPE_CHECKING:
     from blender.api import apply, blend, inspect
-    from blender.checking import check
     from blender.estimators import BlendClassifier, BlendRegressor
-    from blender.history import record_leaderboard, runs
+    from blender.output.check import check
+    from blender.output.history import record_leaderboard, runs
+    from blender.recording import cross_predict, record
     from blender.result import Result
-    from blender.training import cross_predict, record
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,9 +35,9 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["apply", "blend", "inspect"], "api"),
     **dict.fromkeys(["BlendClassifier", "BlendRegressor"], "estimators"),
-    **dict.fromkeys(["record_leaderboard", "runs"], "history"),
-    **dict.fromkeys(["cross_predict", "record"], "training"),
-    "check": "checking",
+    **dict.fromkeys(["record_leaderboard", "runs"], "output.history"),
+    **dict.fromkeys(["cross_predict", "record"], "recording"),
+    "check": "output.check",
     "Result": "result",
 }
 

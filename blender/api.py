@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from blender import pipeline
-from blender.errors import BlendError
-from blender.options import Options
+from blender.core.errors import BlendError
+from blender.core.options import Options
+from blender.core.threads import Progress, session
 from blender.reading.columns import Shape
 from blender.reading.folder import read_folder
 from blender.reading.found import Found
 from blender.reading.memory import read_memory
 from blender.result import Result
-from blender.runtime import Progress, session
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -94,7 +94,7 @@ def _texts(paths: Sequence[Paths]) -> list[str]:
 
 @contextmanager
 def _running(options: Options, progress: Progress | bool) -> Iterator[None]:
-    from blender.progress import progress_bar
+    from blender.core.progress import progress_bar
 
     with progress_bar(progress is True) as bar, session(options.jobs, progress if callable(progress) else bar):
         try:

@@ -11,16 +11,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from blender.api import blend
-from blender.batches import Source
-from blender.decisions import plain_decision
-from blender.errors import BlendError
-from blender.library import Array, Side
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.library import Side
+from blender.core.threads import session
+from blender.metrics.decisions import plain_decision
 from blender.metrics.scorer import shown
 from blender.reading.columns import Shape
 from blender.reading.found import Raw
 from blender.reading.scales import clipped, converted
 from blender.reading.values import predictions
-from blender.runtime import session
+from blender.solvers.batches import Source
 
 
 class _Blender(BaseEstimator):

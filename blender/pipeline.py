@@ -7,26 +7,28 @@ from collections.abc import Callable
 import numpy as np
 
 from blender.audit import audit
-from blender.batches import Source
-from blender.checking import table_faults
-from blender.decisions import plain_decision
-from blender.errors import BlendError
-from blender.fitting import Procedure, fit_procedure, hold_out
-from blender.library import Array, Finding, Library, Model
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.findings import Finding
+from blender.core.library import Library, Model
+from blender.core.options import Options
+from blender.core.threads import each
+from blender.evaluation.cross_validation import Procedure, fit_procedure, hold_out
+from blender.evaluation.intervals import compare
+from blender.evaluation.splits import make_plans
+from blender.evaluation.twins import has_split_twins
 from blender.methods import METHODS
 from blender.methods.fusion import RULES
+from blender.methods.problem import Problem
+from blender.methods.selection import check_options, choose_members, choose_method
 from blender.metrics import Metric, metric_of
+from blender.metrics.decisions import plain_decision
 from blender.metrics.scorer import Scorer
-from blender.options import Options
-from blender.problem import Problem
+from blender.output.check import table_faults
 from blender.reading.assemble import assemble
 from blender.reading.found import Found
 from blender.result import Result
-from blender.runtime import each
-from blender.selection import check_options, choose_members, choose_method
-from blender.twins import has_split_twins
-from blender.uncertainty import compare
-from blender.validation import make_plans
+from blender.solvers.batches import Source
 
 Reader = Callable[[bool, bool], Found]  # told whether the predictions are known to be numbers, or lists
 

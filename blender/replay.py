@@ -9,10 +9,13 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from blender import metrics
-from blender.batches import Source
-from blender.errors import BlendError, some
-from blender.library import Form, Library, Model
-from blender.options import Options
+from blender.core import run_folders as runs
+from blender.core.errors import BlendError, some
+from blender.core.form import Form
+from blender.core.library import Library, Model
+from blender.core.options import Options
+from blender.output import recipe
+from blender.output.recipe import Member, Replay
 from blender.pipeline import decide
 from blender.reading import cells, extras, names, scales
 from blender.reading.assemble import interpret, label_values
@@ -24,8 +27,7 @@ from blender.reading.ids import IdPool
 from blender.reading.template import Template
 from blender.reading.walk import shared_ending
 from blender.result import Result
-from blender.writing import recipe, runs
-from blender.writing.recipe import Member, Replay
+from blender.solvers.batches import Source
 
 FEWEST_RANKED_ROWS = 1_000
 Reader = Callable[[Options, Shape, list[str]], Found]  # also told which files the recipe was made from

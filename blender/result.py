@@ -10,20 +10,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from blender.errors import BlendError
-from blender.fitting import HeldOut, Procedure
-from blender.library import Array, Finding, Library, Model
+from blender.core import run_folders as runs
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.findings import Finding
+from blender.core.library import Library, Model
+from blender.core.options import Options
+from blender.core.threads import session
+from blender.evaluation.cross_validation import HeldOut, Procedure
+from blender.evaluation.intervals import Gain
 from blender.metrics.scorer import Scorer, shown
-from blender.options import Options
-from blender.runtime import session
-from blender.uncertainty import Gain
-from blender.writing import runs
-from blender.writing.submission import Columns, submission_columns
+from blender.output.submission import Columns, submission_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from blender.report import Report
+    from blender.output.report import Report
 
 
 @dataclass(repr=False)
@@ -165,7 +167,7 @@ class Result:
         report: bool = False,
     ) -> Path:
         """Write a new run folder under `directory` and return it; `output` also gets the submission."""
-        from blender.writing.save import save
+        from blender.output.save import save
 
         assert self.columns
         with session(self.options.jobs):
@@ -174,7 +176,7 @@ class Result:
 
     def report(self) -> Report:
         """The HTML report. A notebook shows it inline; `.save(path)` writes it."""
-        from blender.report import render
+        from blender.output.report import render
 
         with session(self.options.jobs):
             return render(self)

@@ -14,9 +14,9 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 
 import blender
-from blender import batches
 from blender.methods import METHODS
 from blender.metrics import METRICS
+from blender.solvers import batches
 
 TASKS = {
     "binary": ("binary", "f1"),
@@ -97,7 +97,7 @@ def test_noise_scores_one_half(name):
 @pytest.mark.parametrize("name", ["auto", "weights", "stack"])
 def test_many_batches_give_the_same_bits_on_any_number_of_threads(name, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_ROWS", (100, 100))
-    monkeypatch.setattr("blender.runtime.THREADED_CELLS", 0)
+    monkeypatch.setattr("blender.core.threads.THREADED_CELLS", 0)
     data = make("binary", rows=1500)
     one, four = (data.blend("auc", method=name, jobs=jobs) for jobs in (1, 4))
     assert np.array_equal(one.predictions, four.predictions) and one.score == four.score

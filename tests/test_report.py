@@ -7,7 +7,7 @@ import pytest
 from data import frames, make, write
 
 import blender
-from blender.report.analysis import analyse
+from blender.output.report.analysis import analyse
 
 
 class Page(HTMLParser):

@@ -13,7 +13,7 @@ import pytest
 from data import frames, make, write
 
 import blender
-from blender.writing import recipe
+from blender.output import recipe
 
 FIXTURES = Path(__file__).parent / "recipes"
 MEAN = ["--metric", "auc", "--method", "mean"]
@@ -108,7 +108,7 @@ def test_runs_at_the_same_time_all_finish(here):
 
 
 def test_a_killed_run_leaves_nothing_that_looks_finished(here, cli):
-    code = "import os, blender, blender.writing.runs as runs; runs.publish = lambda *_: os._exit(9); "
+    code = "import os, blender, blender.core.run_folders as runs; runs.publish = lambda *_: os._exit(9); "
     code += "blender.blend(method='mean').save('out.csv')"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 9
     assert not list(Path("blends").glob("[!.]*")) and not Path("out.csv").exists()
@@ -231,7 +231,7 @@ def test_apply_refuses_what_would_be_silently_wrong():
     ],
 )
 def test_a_damaged_recipe_is_refused(damage, message, monkeypatch):
-    monkeypatch.setattr("blender.writing.plain.INLINE_VALUES", 10)
+    monkeypatch.setattr("blender.output.plain.INLINE_VALUES", 10)
     path = make().blend("auc").save() / "recipe.json"
     path.write_text(damage(path.read_text()))
     with pytest.raises(blender.BlendError, match=message):

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from blender.batches import rows_of
-from blender.library import Task
+from blender.core.spaces import PLAIN, Space
+from blender.core.task import TASKS
 from blender.solvers import forest, losses, newton
+from blender.solvers.batches import rows_of
 from blender.solvers.objective import Objective
 from blender.solvers.smooth_auc import SmoothAuc
-from blender.spaces import PLAIN, Space
 
 LOSSES = [
     ("regression", PLAIN, losses.Squared()),
@@ -27,7 +27,7 @@ LOSSES = [
 
 def objective_of(kind, space, loss, weight=None):
     data = make(kind)
-    task = Task(kind, ("y",), tuple("abcd") if kind == "multiclass" else ())
+    task = TASKS[kind](("y",), tuple("abcd") if kind == "multiclass" else ())
     members = [np.atleast_2d(values.T).copy() for values in data.oof.values()]
     columns = len(members[0])
     basis = np.eye(4 + columns)[:, : 3 if space == PLAIN and kind != "regression" else None]

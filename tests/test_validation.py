@@ -5,7 +5,7 @@ from sklearn import metrics as sk
 from sklearn import model_selection as selection
 
 import blender
-from blender.validation import make_plans
+from blender.evaluation.splits import make_plans
 
 ROWS = 300
 GROUPS = np.arange(ROWS) // 7

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from blender.audit import leaks, likeness, signal, test_side, values
 from blender.audit.sample import Sample
-from blender.errors import unknown
-from blender.library import Library
+from blender.core.errors import unknown
+from blender.core.library import Library
 from blender.reading.scales import clipped
 
 ON_SAMPLE = (

@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from blender.audit.sample import FEWEST_ROWS, Sample, covariance, unsound
-from blender.library import Array, Finding
+from blender.core.arrays import Array
+from blender.core.findings import Finding
 from blender.metrics.numbers import auc
 
 REMEDY = "Predict each row from a model, and from features, that never saw its label."

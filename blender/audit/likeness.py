@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from blender.audit.sample import Sample, correlation_of, covariance
-from blender.errors import some
-from blender.library import Array, Finding, Library, Model, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.errors import some
+from blender.core.findings import Finding
+from blender.core.library import Library, Model
 
 NEAR_COPY = 0.9999
 TOO_ALIKE = 0.998
@@ -18,7 +20,7 @@ def originals(models: list[Model]) -> dict[str, str]:
     result = {}
     for model in sorted(models, key=lambda model: (model.oof is None, len(model.name), model.name)):
         values = model.sides[-1].values
-        alike = seen.setdefault(values[:, thinned(values.shape[1], 64)].astype(float).tobytes(), [])
+        alike = seen.setdefault(values[:, subsample(values.shape[1], 64)].astype(float).tobytes(), [])
         original = next((other for other in alike if _equal(model, other)), None)
         if original:
             result[model.name] = original.name
@@ -84,7 +86,7 @@ def correlations(library: Library) -> tuple[list[str], Array]:
     if not sides:
         return [], np.empty((0, 0))
     if library.task.kind == "lists":
-        firsts = np.stack([values[0, thinned(values.shape[1], 2_000)] for values in sides.values()])
+        firsts = np.stack([values[0, subsample(values.shape[1], 2_000)] for values in sides.values()])
         return list(sides), np.stack([(firsts == own).mean(axis=1) for own in firsts])
     sample = Sample(library)
     return list(sides), sample.correlation[:-1, :-1] if role == "oof" else correlation_of(covariance(sample.test))

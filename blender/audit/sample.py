@@ -6,7 +6,9 @@ import copy
 
 import numpy as np
 
-from blender.library import Array, Finding, Library, Model, Side, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.findings import Finding
+from blender.core.library import Library, Model, Side
 
 MOST_ROWS = 6_000
 FEWEST_ROWS = 30  # below this, nothing short of the obvious can be told from chance
@@ -21,13 +23,13 @@ class Sample:
         columns = len(self.task.outputs)
 
         def stacked(sides: list[Side]) -> Array:
-            parts = [side.values[:, thinned(side.values.shape[1], most)] for side in sides]
+            parts = [side.values[:, subsample(side.values.shape[1], most)] for side in sides]
             return np.array(parts, dtype=float) if parts else np.empty((0, columns, 0))
 
         oof, test = stacked([m.oof for m in sound if m.oof]), stacked([m.test for m in sound if m.test])
         y = None
         if self.models and library.y is not None:
-            y = self.task.spread_out(library.y[:, thinned(library.y.shape[1], most)])
+            y = self.task.spread_out(library.y[:, subsample(library.y.shape[1], most)])
         if y is None and not len(test):
             y = np.zeros((columns, 1))
         # One origin and unit for each column, the same on both sides. Stray values are held near the labels' range.

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from blender.audit.sample import FEWEST_ROWS, Sample, correlation_of, covariance, unsound
-from blender.errors import some
-from blender.library import NO_ITEM, Array, Finding, Library, thinned
+from blender.core.arrays import NO_ITEM, Array, subsample
+from blender.core.errors import some
+from blender.core.findings import Finding
+from blender.core.library import Library
 from blender.reading.column_order import likelier_order
 
 CLEAR = 5.0  # standard errors
@@ -76,7 +78,7 @@ def of_lists(library: Library) -> list[Finding]:
     """The same checks for lists, by how often a model's first item is right, or is in another model's list."""
     models, findings = [model for model in library.sound if model.oof], []
     if library.y is not None and len(models) > 2 and library.y.shape[1] >= 100:
-        rows = thinned(library.y.shape[1], 10_000)
+        rows = subsample(library.y.shape[1], 10_000)
         y, lists = library.y[:, rows], [model.oof.values[:, rows] for model in models if model.oof]
         right = np.array([_overlap(own, y) for own in lists])
         chance = np.array([_overlap(np.roll(own, own.shape[1] // 3, axis=1), y) for own in lists])

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from blender.audit.sample import FEWEST_ROWS, Sample, correlation_of, covariance, unsound
-from blender.library import Array, Finding
+from blender.core.arrays import Array
+from blender.core.findings import Finding
 
 NEIGHBOURS = 5
 GROWTH = 2.5  # of the squared distance to like models, from OOF to test rows; normally it shrinks

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from blender.audit.sample import unsound
-from blender.library import Array, Finding, Library, Side, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.findings import Finding
+from blender.core.library import Library, Side
 
 EXPLODED = 20  # times the reach of the labels and of the typical model
 EXPLODED_UNANCHORED = 1e4  # with no labels and no majority to say what is typical
@@ -61,5 +63,5 @@ def _is_constant(values: Array) -> bool:
 
 
 def _departures(values: Array) -> float:
-    column = values[0, thinned(values.shape[1], 20_000)]
+    column = values[0, subsample(values.shape[1], 20_000)]
     return len(column) - float(np.unique(column, return_counts=True)[1].max())

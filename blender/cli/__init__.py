@@ -11,8 +11,8 @@ import click
 
 from blender import __version__
 from blender.cli import flags
-from blender.errors import BlendError
-from blender.text import harmless
+from blender.core.errors import BlendError
+from blender.core.text import harmless
 
 if TYPE_CHECKING:
     from blender.result import Result
@@ -88,7 +88,7 @@ def check(file: str, sample: str, metric: str | None, as_json: bool) -> None:
     """Would the leaderboard accept FILE? Exit status 1 if not."""
     from dataclasses import asdict
 
-    from blender import checking
+    from blender.output import check as checking
 
     faults = checking.check(file, sample, metric)
     if as_json:
@@ -106,9 +106,9 @@ def check(file: str, sample: str, metric: str | None, as_json: bool) -> None:
 @flags.JSON
 def runs(leaderboard: tuple[str, float] | None, as_json: bool) -> None:
     """List earlier runs: method, models, held-out and leaderboard score, and the run most like each."""
-    from blender import history
     from blender.cli import printing
-    from blender.writing.runs import FOLDER
+    from blender.core.run_folders import FOLDER
+    from blender.output import history
 
     if leaderboard:
         history.record_leaderboard(*leaderboard)
@@ -125,7 +125,7 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _with_settings(given: dict[str, Any]) -> dict[str, Any]:
     """blend.toml's options, as far as this command takes them, under those of the command line."""
-    from blender.settings import read_settings
+    from blender.cli.settings import read_settings
 
     settings = read_settings(SETTINGS, given.get("method")) if SETTINGS.is_file() else {}
     if settings:
@@ -135,7 +135,7 @@ def _with_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 def _writing(options: dict[str, Any]) -> dict[str, Any]:
     """Takes the options about writing out, and refuses a bad -o before the work is done."""
-    from blender.writing.submission import check_suffix
+    from blender.output.submission import check_suffix
 
     writing: dict[str, Any] = {
         name: options.pop(name) for name in ("output", "force", "report", "competition") if name in options

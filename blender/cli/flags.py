@@ -1,4 +1,4 @@
-"""The command-line spelling of each option. `blender.options` validates them."""
+"""The command-line spelling of each option. `blender.core.options` validates them."""
 
 from __future__ import annotations
 

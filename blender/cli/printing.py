@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from blender.errors import some
-from blender.text import harmless, headline, number
-from blender.writing import runs as folders
+from blender.core import run_folders as folders
+from blender.core.errors import some
+from blender.core.text import harmless, headline, number
 
 if TYPE_CHECKING:
     from blender.result import Result

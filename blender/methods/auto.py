@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.evaluation.splits import Blocks
 from blender.methods import pruning, weights
 from blender.methods.base import Fit
+from blender.methods.problem import Problem
 from blender.methods.stack import TREES, Candidate, staged
 from blender.methods.stages import Lesson, Stage, View, fit_average, fit_kernel, fit_matrix
-from blender.problem import Problem
-from blender.validation import Blocks
 
 MATRIX_COLUMNS = 600
 

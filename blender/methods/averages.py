@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blender.batches import Batch, Source
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.spaces import PLAIN, Space, log_odds, normalised
 from blender.methods.base import Blend
-from blender.spaces import PLAIN, Space, log_odds, normalised
+from blender.solvers.batches import Batch, Source
 
 
 @dataclass(frozen=True)

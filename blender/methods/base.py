@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from blender.batches import Batch, Rows, Source
-from blender.library import Array, Kind
+from blender.core.arrays import Array
+from blender.solvers.batches import Batch, Rows, Source
 
 if TYPE_CHECKING:
-    from blender.problem import Problem
-    from blender.validation import Blocks
+    from blender.evaluation.splits import Blocks
+    from blender.methods.problem import Problem
 
-NUMERIC: tuple[Kind, ...] = ("regression", "binary", "multiclass")
+NUMERIC: tuple[str, ...] = ("regression", "binary", "multiclass")
 
 
 class Blend:
@@ -54,7 +54,7 @@ class Fit:
 class Method:
     """A method either builds its blend from fixed weights, or fits it on the given blocks and on no other labels."""
 
-    kinds: tuple[Kind, ...]
+    kinds: tuple[str, ...]
     build: Callable[[Source, Array, int], Blend] | None = None  # source, weights, length of list wanted
     fit: Callable[[Problem, Blocks], Fit] | None = None
     options: frozenset[str] = frozenset()  # of those that only some methods take

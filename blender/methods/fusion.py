@@ -10,11 +10,11 @@ from typing import Literal
 
 import numpy as np
 
-from blender.batches import Batch, Source
-from blender.decisions import plain_decision
-from blender.library import NO_ITEM, Array
+from blender.core.arrays import NO_ITEM, Array
+from blender.core.spaces import settled
 from blender.methods.base import Blend
-from blender.spaces import settled
+from blender.metrics.decisions import plain_decision
+from blender.solvers.batches import Batch, Source
 
 Rule = Literal["log-position", "rrf", "borda", "vote"]
 RULES: tuple[Rule, ...] = ("log-position", "rrf", "borda")

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blender.batches import Batch
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.spaces import Space
+from blender.evaluation.splits import Blocks
 from blender.methods.objectives import glimpse, pivot, stacking_loss, stacking_space
-from blender.problem import Problem
+from blender.methods.problem import Problem
 from blender.solvers import newton
+from blender.solvers.batches import Batch
 from blender.solvers.objective import Objective
 from blender.solvers.ridge import best_penalty
-from blender.spaces import Space
-from blender.validation import Blocks
 
 PENALTIES = np.logspace(-0.5, 5.5, 25)  # one over the prior variance of a typical model's weight
 PILOT_PENALTY = 30

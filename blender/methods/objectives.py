@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.batches import Rows
-from blender.library import Array, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.spaces import Space, log_odds
+from blender.methods.problem import Problem
 from blender.metrics import numbers
-from blender.problem import Problem
 from blender.solvers import losses
+from blender.solvers.batches import Rows
 from blender.solvers.losses import Loss
 from blender.solvers.objective import Objective
 from blender.solvers.smooth_auc import SmoothAuc
-from blender.spaces import Space, log_odds
 
 ABSOLUTE_LOSSES = {"absolute": losses.Absolute, "percentage": losses.Percentage, "symmetric": losses.Symmetric}
 GLIMPSE_ROWS = 20_000
@@ -55,7 +55,7 @@ def pivot(problem: Problem, space: Space) -> Array:
 
 def glimpse(problem: Problem, rows: Rows | None = None) -> Rows:
     """A sample for rough statistics. Without `rows` it spans all blocks, so its labels must not be read."""
-    return (rows or problem.rows(problem.everything)).thin(thinned(len(problem.source), GLIMPSE_ROWS).step)
+    return (rows or problem.rows(problem.everything)).thin(subsample(len(problem.source), GLIMPSE_ROWS).step)
 
 
 def _centres(problem: Problem, space: Space) -> Array:

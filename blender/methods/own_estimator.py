@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from blender.batches import Batch, Rows
-from blender.errors import BlendError
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.spaces import Space
+from blender.evaluation.splits import Blocks, Split
 from blender.methods.base import Blend, Fit
 from blender.methods.objectives import stacking_space
-from blender.problem import Problem
-from blender.spaces import Space
-from blender.validation import Blocks, Split
+from blender.methods.problem import Problem
+from blender.solvers.batches import Batch, Rows
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.evaluation.splits import Blocks
 from blender.methods.linear import Linear, Optimum, optimum
-from blender.problem import Problem
+from blender.methods.problem import Problem
 from blender.solvers.newton import steadied
-from blender.validation import Blocks
 
 USELESS = 1.0  # in log-likelihood: what Akaike's criterion asks a parameter to earn
 

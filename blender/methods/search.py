@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from blender.errors import BlendError
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.spaces import Space
+from blender.core.threads import report
+from blender.evaluation.splits import Blocks
 from blender.methods import weights
 from blender.methods.averages import Average
 from blender.methods.base import Blend, Fit
 from blender.methods.fusion import RULES, fuse
 from blender.methods.objectives import stacking_space
-from blender.problem import Problem
-from blender.runtime import report
-from blender.spaces import Space
-from blender.thresholds import learn_decision
-from blender.validation import Blocks
+from blender.methods.problem import Problem
+from blender.postprocess.thresholds import learn_decision
 
 if TYPE_CHECKING:
     import optuna

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blender.batches import Batch, Rows
-from blender.errors import BlendError
-from blender.library import Array, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.errors import BlendError
+from blender.core.threads import each
+from blender.evaluation.splits import Blocks, Split
 from blender.methods.base import Blend, Fit
 from blender.methods.linear import Linear, fit_linear
 from blender.methods.objectives import stacking_loss
 from blender.methods.own_estimator import with_estimator
+from blender.methods.problem import Problem
 from blender.methods.stages import Lesson, Stage, View, fit_matrix, fit_trees
-from blender.problem import Problem
-from blender.runtime import each
 from blender.solvers import newton
+from blender.solvers.batches import Batch, Rows
 from blender.solvers.losses import Loss
-from blender.validation import Blocks, Split
 
 MOST_MATRIX_COLUMNS = 1_500
 MOST_MATRIX_FEATURES = 6_000
@@ -92,12 +92,12 @@ def staged(problem: Problem, blocks: Blocks, candidates: list[Candidate]) -> Fit
     notes = [_describe(problem, linear)]
     if not splits or len(problem.rows(blocks)) < FEWEST_STAGE_ROWS:
         return Fit(Stack(linear, [], np.empty(0)), [*notes, "too few rows for a non-linear stage"])
-    trial_step = thinned(len(problem.source), TRIAL_ROWS).step
+    trial_step = subsample(len(problem.source), TRIAL_ROWS).step
     if trial_step > 1:
         splits = _enough(problem, blocks, splits)
 
     def held_rows(split: Split) -> Rows:
-        return problem.rows(split.held).thin(thinned(len(problem.rows(split.held)), 2 * TRIAL_ROWS).step)
+        return problem.rows(split.held).thin(subsample(len(problem.rows(split.held)), 2 * TRIAL_ROWS).step)
 
     def cross_fit(split: Split) -> list[Array]:
         """For each held batch: the linear blend and the candidates' corrections, (1 + candidates, columns, rows)."""
@@ -114,7 +114,7 @@ def staged(problem: Problem, blocks: Blocks, candidates: list[Candidate]) -> Fit
     steps, gain = _steps(stacking_loss(problem, held), held, parts, np.array([c.usual_step for c in candidates]))
     steps[(steps < LEAST_STEP) | (trial_step > 1 and gain < CLEAR_GAIN)] = 0
     kept = [candidate for candidate, step in zip(candidates, steps, strict=True) if step]
-    stages = _stages(problem, blocks, kept, thinned(len(problem.source), STAGE_ROWS).step)
+    stages = _stages(problem, blocks, kept, subsample(len(problem.source), STAGE_ROWS).step)
     sizes = ", ".join(f"{c.name} {step:.2f}" for c, step in zip(candidates, steps, strict=True))
     notes.append(f"corrections, sized on the inner folds: {sizes}" if kept else "no correction helped the inner folds")
 

@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blender.batches import Batch, Rows
-from blender.calibration import Scaling, scaling
-from blender.library import Array, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.spaces import Space
 from blender.methods.averages import Average
 from blender.methods.linear import Linear, distances
 from blender.methods.objectives import averaging_objective
-from blender.problem import Problem
+from blender.methods.problem import Problem
+from blender.postprocess.calibration import Scaling, scaling
 from blender.solvers import forest, newton, ridge
+from blender.solvers.batches import Batch, Rows
 from blender.solvers.forest import Forest
 from blender.solvers.losses import Loss
-from blender.spaces import Space
 
 MOST_VIEWED = 32  # members that a non-linear stage looks at, and
 MOST_VIEWED_COLUMNS = 240  # their columns in all
@@ -50,7 +50,7 @@ class Lesson:
 
     def glance(self, view: View) -> Array:
         """A view of a sample of the rows."""
-        sample = self.rows.thin(thinned(len(self.rows), STATISTICS_ROWS).step)
+        sample = self.rows.thin(subsample(len(self.rows), STATISTICS_ROWS).step)
         return sample.join(lambda batch: view.table(batch, self.linear.eta(batch)))
 
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from blender.batches import Rows
-from blender.library import Array, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.spaces import Space
+from blender.evaluation.splits import Blocks
 from blender.methods.averages import Average
 from blender.methods.base import Blend, Fit
 from blender.methods.fusion import RULES, Fusion, fuse
 from blender.methods.objectives import averaging_objective
-from blender.problem import Problem
+from blender.methods.problem import Problem
 from blender.solvers import greedy, newton
-from blender.spaces import Space
-from blender.validation import Blocks
+from blender.solvers.batches import Rows
 
 SEARCH_CELLS = 1_000_000  # a search by trial scores at most this many predictions a trial
 FEWEST_SEARCH_ROWS = 10_000
@@ -82,7 +82,9 @@ def _by_trial(problem: Problem) -> bool:
 def _searched(problem: Problem, blocks: Blocks, start: Blend, most_models: int) -> Blend:
     """Greedy search on the metric itself, for lists and for metrics with no smooth loss."""
     cells = sum(len(member) for member in problem.source.members)
-    rows = problem.rows(blocks).thin(thinned(len(problem.source), max(SEARCH_CELLS // cells, FEWEST_SEARCH_ROWS)).step)
+    rows = problem.rows(blocks).thin(
+        subsample(len(problem.source), max(SEARCH_CELLS // cells, FEWEST_SEARCH_ROWS)).step
+    )
 
     def error(blend: Blend) -> float:
         return problem.error(rows, problem.scorer.plain.apply(quick_scores(blend, rows)))

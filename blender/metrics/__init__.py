@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from blender.errors import BlendError, unknown
-from blender.library import Array, Task
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, unknown
+from blender.core.options import Options
+from blender.core.spaces import SpaceName
+from blender.core.task import Regression, Task
 from blender.metrics import labels, lists, numbers
-from blender.options import Options
-from blender.spaces import SpaceName
 
 Answer = Literal["number", "probability", "label", "list"]
 LossName = Literal["squared", "absolute", "percentage", "symmetric", "log", "auc"]
@@ -30,6 +31,26 @@ class Metric:
     tuned: bool = False  # the best decision is not the plain one
     k: int = 0
     custom: bool = False
+
+    @property
+    def task(self) -> type[Task] | None:
+        """The kind of task that the metric implies; None where the data must tell."""
+        return Regression if self.answer == "number" else None
+
+    @property
+    def scale_free(self) -> bool:
+        """Unchanged when the answers are stretched or shifted."""
+        return self.order_only or self.score is numbers.pearson
+
+    @property
+    def non_negative(self) -> bool:
+        """Defined only for labels and answers of 0 or more."""
+        return self.space == "log1p"
+
+    @property
+    def ordinal(self) -> bool:
+        """It treats numeric labels as quantities, so that one column of whole numbers is an estimate of them."""
+        return self.score in (labels.kappa, numbers.gini)
 
 
 def _of_labels(name: str, score: Callable[[labels.Counts], Array], tuned: bool = True) -> Metric:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blender.library import Array
+from blender.core.arrays import Array
 from blender.metrics.numbers import average, mse
 
 

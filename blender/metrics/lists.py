@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.library import NO_ITEM, Array
+from blender.core.arrays import NO_ITEM, Array
 
 
 def hits_of(y: Array, answer: Array, k: int) -> Array:

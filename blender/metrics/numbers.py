@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.library import Array
-from blender.spaces import ranks
+from blender.core.arrays import Array
+from blender.core.spaces import ranks
 
 LOG_FLOOR = 1e-15  # Kaggle's clip, which keeps the log loss of a wrong certainty finite
 

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from blender.decisions import Decision, plain_decision
-from blender.errors import BlendError
-from blender.library import NO_ITEM, Array, Task
+from blender.core.arrays import NO_ITEM, Array
+from blender.core.errors import BlendError
+from blender.core.task import Task
 from blender.metrics import Metric, labels, lists, numbers
+from blender.metrics.decisions import Decision, plain_decision
 
 POOLED_OVER_TARGETS = (labels.f1_macro, labels.f1_micro, labels.f1_weighted)
 

@@ -7,10 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, about, count, some
-from blender.library import NO_ITEM, Array, Finding, Form, Library, Model, Side, Task, thinned
+from blender.core.arrays import NO_ITEM, Array, subsample
+from blender.core.errors import BlendError, about, count, some
+from blender.core.findings import Finding
+from blender.core.form import Form
+from blender.core.library import Library, Model, Side
+from blender.core.options import Options
+from blender.core.task import Task
+from blender.core.threads import each
 from blender.metrics import Metric, numbers, suited, suits
-from blender.options import Options
 from blender.reading import cells, coverage, extras, values
 from blender.reading.column_order import settle_column_order
 from blender.reading.form import submission_form
@@ -19,7 +24,6 @@ from blender.reading.limits import check_models
 from blender.reading.settling import settle_scales
 from blender.reading.tasks import infer_task
 from blender.reading.training_rows import add_training_rows
-from blender.runtime import each
 
 
 def assemble(found: Found, options: Options, metric: Metric | None, needs_test: bool) -> Library:
@@ -156,7 +160,7 @@ def _match_hard_tests(library: Library) -> None:
         if task.kind == "multiclass":
             hardened = task.spread_out(oof.values.argmax(axis=0)[None])
         else:
-            sample = oof.values[:, thinned(oof.values.shape[1], 100_000)]
+            sample = oof.values[:, subsample(oof.values.shape[1], 100_000)]
             cuts = [
                 [np.quantile(column, 1 - share)] for column, share in zip(sample, test.values.mean(axis=1), strict=True)
             ]

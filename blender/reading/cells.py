@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blender.errors import BlendError
-from blender.library import NO_ITEM, Array
+from blender.core.arrays import NO_ITEM, Array
+from blender.core.errors import BlendError
 
 Column = Any
 MISSING = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-", "?")

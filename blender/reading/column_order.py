@@ -7,8 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from blender.errors import some
-from blender.library import Array, Finding, Library, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.errors import some
+from blender.core.findings import Finding
+from blender.core.library import Library
 from blender.reading.found import Found
 
 GLANCE_ROWS = 4_000
@@ -43,7 +45,7 @@ def settle_column_order(library: Library, found: Found) -> None:
     unnamed = [model for model in library.models if model.oof and not found.oof[model.name].by_name]
     if library.y is None or library.task.kind == "lists" or len(library.task.outputs) < 2 or not unnamed:
         return
-    rows = thinned(library.y.shape[1], GLANCE_ROWS)
+    rows = subsample(library.y.shape[1], GLANCE_ROWS)
     truth = library.task.spread_out(library.y[:, rows])
     oofs = [model.oof.values[:, rows].astype(float) for model in unnamed[:15] if model.oof]
     order, votes = Counter(likelier_order(values, truth) for values in oofs).most_common(1)[0]

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, some
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, some
 from blender.reading import cells, names
 from blender.reading.cells import Column
 from blender.reading.dialect import is_fraction

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from blender.errors import BlendError, count, some
-from blender.library import NO_ITEM, Array, Finding, Library, Side, thinned
+from blender.core.arrays import NO_ITEM, Array, subsample
+from blender.core.errors import BlendError, count, some
+from blender.core.findings import Finding
+from blender.core.library import Library, Side
 
 FEWEST_ZEROS = 10
 GLANCE_ROWS = 5_000
@@ -71,7 +73,7 @@ def _placeholder_zeros(library: Library, models: dict[str, Side], labelled: Arra
     """
     task, y = library.task, library.y
     assert y is not None
-    glance = thinned(y.shape[1], GLANCE_ROWS)
+    glance = subsample(y.shape[1], GLANCE_ROWS)
     soft = {name: side for name, side in models.items() if not side.hard and task.kind != "lists"}
     zeros = {name: _blank(side.values) for name, side in soft.items() if _blank(side.values[:1, glance]).any()}
     zeros = {name: rows for name, rows in zeros.items() if rows.any() and not rows.all()}

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blender.library import Array
+from blender.core.arrays import Array
 
 _OTHER_SPELLINGS = re.compile(
     r"(\d{1,2}[-/.]\d{1,2}[-/.](\d\d){1,2}|\d{4}[/.]\d\d?[/.]\d\d?"

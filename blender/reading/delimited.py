@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from blender.errors import BlendError
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
 from blender.reading import cells, dialect
 from blender.reading.cells import Column
 from blender.reading.dialect import HEAD_ROWS

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from blender.errors import BlendError
+from blender.core.errors import BlendError
 from blender.reading import names
 
 SEPARATORS = ",;\t|"

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from blender.errors import BlendError, about
-from blender.library import NO_ITEM, Array, Encoding
-from blender.options import Options, flag
+from blender.core.arrays import NO_ITEM, Array
+from blender.core.errors import BlendError, about
+from blender.core.library import Encoding
+from blender.core.options import Options, flag
+from blender.evaluation.splits import fold_count
 from blender.reading import cells, dates
 from blender.reading.cells import Column
 from blender.reading.found import Raw
 from blender.reading.ids import IdPool
 from blender.reading.objects import frame_columns, index_columns, to_column
 from blender.reading.rows import RowSet
-from blender.validation import fold_count
 
 PER_ROW = ("sample_weight", "folds", "groups", "time")
 MOST_LEVELS = 20

@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from blender.errors import BlendError, about, some
-from blender.library import Finding
-from blender.options import Options, flag
+from blender.core.errors import BlendError, about, some
+from blender.core.findings import Finding
+from blender.core.options import Options, flag
 from blender.reading import extras, labels, names, pairing, placing, sheets
 from blender.reading.columns import Layout, Shape
 from blender.reading.found import Found, Raw

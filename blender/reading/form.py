@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blender.errors import BlendError, count, some
-from blender.library import SPACED, Form, Task
+from blender.core.errors import BlendError, count, some
+from blender.core.form import SPACED, Form
+from blender.core.task import Task
 from blender.metrics import Metric
 from blender.reading import cells, columns
 from blender.reading.found import Found

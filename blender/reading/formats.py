@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from blender.errors import BlendError, about
+from blender.core.errors import BlendError, about
 from blender.reading import names
 from blender.reading.delimited import Delimited
 from blender.reading.tables import NotATable, Table, reading

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from blender.errors import BlendError
-from blender.library import Array, Finding, Form
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.findings import Finding
+from blender.core.form import Form
 from blender.reading.cells import Column
 from blender.reading.columns import Shape
 

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blender.batches import Memo
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.threads import Memo
 from blender.reading import cells, dates, names
 from blender.reading.tables import Table
 

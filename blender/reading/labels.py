@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, about, count, some
+from blender.core.errors import BlendError, about, count, some
 from blender.reading import cells, columns, names, sheets, values
 from blender.reading.cells import Column
 from blender.reading.columns import Layout, Shape

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from blender.errors import BlendError
+from blender.core.errors import BlendError
 
 MOST_MODELS = 2_000
 MOST_ITEMS = 2_000  # in one list

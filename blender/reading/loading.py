@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from blender.errors import BlendError
+from blender.core.errors import BlendError
+from blender.core.threads import each
 from blender.reading import columns, names, sheets
 from blender.reading.columns import Layout, Shape
 from blender.reading.extras import column_options
@@ -16,7 +17,6 @@ from blender.reading.limits import check_memory
 from blender.reading.sheets import Sheet
 from blender.reading.survey import Survey, is_meant, role_of
 from blender.reading.tables import Table
-from blender.runtime import each
 
 MOST_UNMARKED_MODELS = 200
 NO_LABELS = "an OOF, but no labels were found; name them with --train"

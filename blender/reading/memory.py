@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, about, some
-from blender.library import Array, Form
-from blender.options import Options
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, about, some
+from blender.core.form import Form
+from blender.core.options import Options
 from blender.reading import cells, columns, names
 from blender.reading.cells import Column
 from blender.reading.columns import Shape

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
 from blender.reading import cells
 from blender.reading.cells import Column
 from blender.reading.typed import array_column

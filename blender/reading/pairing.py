@@ -11,13 +11,13 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from blender.errors import some
-from blender.library import thinned
-from blender.options import ModelFiles
+from blender.core.arrays import subsample
+from blender.core.errors import some
+from blender.core.options import ModelFiles
+from blender.core.spaces import ranks
 from blender.reading import cells, names, walk
 from blender.reading.found import Found, Raw
 from blender.reading.sheets import Sheet, averaged
-from blender.spaces import ranks
 
 MOST_EXTRA_WORDS = 2
 
@@ -244,7 +244,7 @@ def _same_run(first: Piece, second: Piece, within: float = 1e-3) -> bool:
     ours, theirs = first.raw.columns[0], second.raw.columns[0]
     if not (cells.is_numeric(ours) and cells.is_numeric(theirs)):
         return bool(cells.text(ours).equals(cells.text(theirs)))
-    rows = thinned(len(ours), 5_000)
+    rows = subsample(len(ours), 5_000)
     return bool(np.abs(ranks(ours[rows]) - ranks(theirs[rows])).mean() < within)
 
 

@@ -10,8 +10,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from blender.errors import BlendError, count, some
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, count, some
+from blender.core.threads import each
 from blender.reading import cells, ids, labels, names, sheets
 from blender.reading.columns import Layout
 from blender.reading.found import Raw
@@ -20,7 +21,6 @@ from blender.reading.rows import RowSet, as_oof, as_test
 from blender.reading.sheets import Sheet
 from blender.reading.survey import Survey, is_meant, role_of
 from blender.reading.template import Template
-from blender.runtime import each
 
 R = TypeVar("R")
 NEARLY = 0.5  # a file with this share of the rows is meant for them

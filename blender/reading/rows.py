@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blender.errors import BlendError, count, some
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, count, some
 from blender.reading import cells
 from blender.reading.ids import IdPool, Ids, row_numbers
 from blender.reading.sheets import Sheet

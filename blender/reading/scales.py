@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from blender.library import Array, Side, Task, thinned
-from blender.spaces import normalised, sigmoid, softmax
+from blender.core.arrays import Array, subsample
+from blender.core.library import Side
+from blender.core.spaces import normalised, sigmoid, softmax
+from blender.core.task import Task
 
 LOGS = ("log1p", "log", "log10")
 FACTORS = tuple(f"x{10.0**power:g}" for power in (1, 2, 3, 4, 5, 6, -1, -2, -3))
@@ -53,7 +55,7 @@ def clipped(side: Side, task: Task) -> Side:
 
 
 def glance(values: Array) -> Array:
-    return np.clip(values[:, thinned(values.shape[1], GLANCE_ROWS)].astype(float), -HUGE, HUGE)
+    return np.clip(values[:, subsample(values.shape[1], GLANCE_ROWS)].astype(float), -HUGE, HUGE)
 
 
 def profile(values: Array) -> Array:

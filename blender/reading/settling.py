@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blender.errors import BlendError
-from blender.library import Array, Finding, Library, Model, Side
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
+from blender.core.findings import Finding
+from blender.core.library import Library, Model, Side
+from blender.core.spaces import ranks
 from blender.reading import cells
 from blender.reading.columns import correlation
 from blender.reading.found import Found
@@ -23,7 +26,6 @@ from blender.reading.scales import (
     middle,
     profile,
 )
-from blender.spaces import ranks
 
 EXPLODED = 1e12  # values beyond this are the audit's business
 

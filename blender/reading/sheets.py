@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blender.errors import BlendError
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError
 from blender.reading import cells, names
 from blender.reading.cells import Column
 from blender.reading.columns import Layout

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from blender.errors import BlendError
-from blender.options import Options
+from blender.core import run_folders as runs
+from blender.core.errors import BlendError
+from blender.core.options import Options
 from blender.reading import names, walk
 from blender.reading.formats import open_tables
 from blender.reading.found import Found
@@ -15,7 +16,6 @@ from blender.reading.ids import IdPool, id_columns
 from blender.reading.names import Role
 from blender.reading.tables import NotATable, Table
 from blender.reading.walk import File
-from blender.writing import runs
 
 
 @dataclass

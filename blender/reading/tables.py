@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from blender.errors import BlendError, unknown
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, unknown
 from blender.reading import cells, dialect, names
 from blender.reading.cells import Column
 from blender.reading.walk import File

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, some
-from blender.library import Task, thinned
+from blender.core.arrays import subsample
+from blender.core.errors import BlendError, some
+from blender.core.task import Binary, Lists, Multiclass, Regression, Task
 from blender.metrics import Metric, labels, numbers
 from blender.reading import cells, columns
 from blender.reading.cells import Column
@@ -25,10 +26,10 @@ def infer_task(found: Found, metric: Metric | None, method: str) -> Task:
     if found.shape.lists:
         scored = all(len(raw.columns) > 1 and not _hard(raw) for raw in raws)
         if not scored or method in ("log-position", "rrf", "borda"):
-            return Task("lists", targets[:1])
+            return Lists(targets[:1])
     task = _from_labels(found, raws, metric, answer) if found.labels else _from_predictions(found, raws, answer, method)
     if task.kind == "multiclass" and len(task.classes) > MOST_DENSE_CLASSES and all(len(r.columns) == 1 for r in raws):
-        return Task("lists", targets)
+        return Lists(targets)
     return task
 
 
@@ -37,7 +38,7 @@ def _hard(raw: Raw) -> bool:
 
 
 def _glance(column: Column) -> Column:
-    return column[thinned(len(column), GLANCE_ROWS)]
+    return column[subsample(len(column), GLANCE_ROWS)]
 
 
 def _in_unit_range(raw: Raw) -> bool:
@@ -49,9 +50,9 @@ def _from_labels(found: Found, raws: list[Raw], metric: Metric | None, answer: s
     truth, targets, shape = found.labels.columns, found.shape.targets, found.shape
     numeric = all(map(cells.is_numeric, truth))
     if answer == "number" or (numeric and not all(map(cells.is_whole, truth))):
-        return Task("regression", targets)
+        return Regression(targets)
     if len(truth) == 1 and shape.several_true:
-        return Task("binary", shape.outputs, ("0", "1"))
+        return Binary(shape.outputs, ("0", "1"))
     classes = shape.outputs if shape.of_classes and shape.outputs else tuple(cells.encode(truth)[0])
     if len(classes) < 2:
         raise BlendError(
@@ -59,18 +60,18 @@ def _from_labels(found: Found, raws: list[Raw], metric: Metric | None, answer: s
         )
     if len(classes) == 2:
         if numeric and answer is None and not all(_hard(raw) or _in_unit_range(raw) for raw in raws[:3]):
-            return Task("regression", targets)
+            return Regression(targets)
         if len(truth) > 2 and numeric and columns.sums_to_one(np.stack(truth)) and np.stack(truth).any(axis=0).all():
-            return Task("multiclass", ("target",), targets)  # one-hot labels
-        return Task("binary", targets, _positive_last(classes, found))
+            return Multiclass(("target",), targets)  # one-hot labels
+        return Binary(targets, _positive_last(classes, found))
     per_class = len(truth) == 1 and any(len(raw.columns) > 1 for raw in raws)
     estimates = any(len(raw.columns) == len(truth) and not _hard(raw) for raw in raws)
     if numeric and (estimates or len(truth) > 1 or (metric and metric.score is labels.kappa and not per_class)):
         graded = answer == "label" and len(classes) <= MOST_GRADES
-        return Task("regression", targets, classes if graded else ())
+        return Regression(targets, classes if graded else ())
     if numeric and not per_class and (metric.score is numbers.gini if metric else answer is None and not _alike(raws)):
-        return Task("regression", targets)
-    return Task("multiclass", targets, classes)
+        return Regression(targets)
+    return Multiclass(targets, classes)
 
 
 def _positive_last(classes: tuple[str, ...], found: Found) -> tuple[str, ...]:
@@ -102,16 +103,14 @@ def _from_predictions(found: Found, raws: list[Raw], answer: str | None, method:
     if answer == "number" or (
         answer is None and not words and soft and not all(map(_in_unit_range, raws)) and method != "logit"
     ):
-        return Task("regression", targets)
+        return Regression(targets)
     if width > 1 and soft:
         summing = 2 * sum(columns.sums_to_one(np.stack([_glance(c) for c in raw.columns])) for raw in soft) >= len(soft)
         if shape.of_classes and width == 2:
-            return Task("binary", shape.targets or targets, shape.outputs)
+            return Binary(shape.targets or targets, shape.outputs)
         if summing or shape.of_classes or answer == "list":
-            return Task(
-                "multiclass", shape.targets if shape.of_classes and shape.targets else ("target",), shape.outputs
-            )
-        return Task("binary", targets, ("0", "1"))
+            return Multiclass(shape.targets if shape.of_classes and shape.targets else ("target",), shape.outputs)
+        return Binary(targets, ("0", "1"))
     sample = [_glance(column) for column in found.sample if len(column) and not columns.has_fractions(column)]
     hard = [column for raw in raws if raw not in soft for column in raw.columns]
     classes = tuple(cells.merged(cells.encode(hard)[0])) if hard else ()
@@ -124,23 +123,21 @@ def _from_predictions(found: Found, raws: list[Raw], answer: str | None, method:
             ]
             classes = cells.both_truths(named[0] if named else "0")
         ordered = {cells.truth_value(name): name for name in reversed(classes)}
-        return Task("binary", targets, (ordered.get(0, "0"), ordered.get(1, "1")))
+        return Binary(targets, (ordered.get(0, "0"), ordered.get(1, "1")))
     if not words and answer is None and (soft or method != "auto" or not _alike(raws)):
-        return Task("regression", targets)
+        return Regression(targets)
     if not words and (soft or width > 1):
         values = np.concatenate([_glance(c) for raw in raws for c in raw.columns])
         low, high = np.round(np.nanquantile(values, [0, 1] if not soft else [0.001, 0.999]))
         if high - low > MOST_GRADES or answer != "label":
-            return Task("regression", targets)
-        return Task(
-            "regression", targets, classes if len(classes) > 2 else tuple(map(str, range(int(low), int(high) + 1)))
-        )
+            return Regression(targets)
+        return Regression(targets, classes if len(classes) > 2 else tuple(map(str, range(int(low), int(high) + 1))))
     if soft or width > 1:
         raise BlendError(
             f"{raws[0].place} and the other files hold labels such as {some(classes, 2)} in several columns or beside "
             "probabilities, and no labels file says what they mean. Give --train, or leave one kind out with --exclude."
         )
-    return Task("binary" if len(classes) == 2 else "multiclass", targets, classes)
+    return (Binary if len(classes) == 2 else Multiclass)(targets, classes)
 
 
 def _beyond_probabilities(soft: list[Raw], answer: str | None) -> bool:

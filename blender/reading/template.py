@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from blender.errors import BlendError, about, count, some
-from blender.library import Array, Form
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, about, count, some
+from blender.core.form import Form
 from blender.reading import cells, columns, names, sheets
 from blender.reading.cells import Column
 from blender.reading.formats import open_table

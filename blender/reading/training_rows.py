@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from blender.errors import BlendError, some
-from blender.library import NO_ITEM, Array, Finding, Library, take_rows
+from blender.core.arrays import NO_ITEM, Array, take_rows
+from blender.core.errors import BlendError, some
+from blender.core.findings import Finding
+from blender.core.library import Library
+from blender.core.options import Options
+from blender.evaluation.splits import MOST_FOLDS
 from blender.metrics import Metric
-from blender.options import Options
 from blender.reading import cells, coverage, extras
 from blender.reading.found import Found
-from blender.validation import MOST_FOLDS
 
 
 def add_training_rows(library: Library, found: Found, labels: Array, options: Options, metric: Metric | None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from blender.library import Array
+from blender.core.arrays import Array
 from blender.reading import cells, names
 from blender.reading.cells import Column
 from blender.reading.dialect import HEAD_ROWS

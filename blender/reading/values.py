@@ -8,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blender.errors import BlendError, count, some
-from blender.library import NO_ITEM, SPACED, Array, Task
+from blender.core.arrays import NO_ITEM, Array
+from blender.core.errors import BlendError, count, some
+from blender.core.form import SPACED
+from blender.core.spaces import normalised
+from blender.core.task import Task
 from blender.reading import cells
 from blender.reading.cells import Column
 from blender.reading.columns import Shape
 from blender.reading.found import Raw
 from blender.reading.limits import MOST_ITEMS, check_memory
 from blender.reading.objects import stacked
-from blender.spaces import normalised
 
 
 def predictions(raw: Raw, task: Task, shape: Shape) -> tuple[Array, bool]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from blender.errors import BlendError, count
+from blender.core import run_folders as runs
+from blender.core.errors import BlendError, count
 from blender.reading.names import Role, role, says_prediction
-from blender.writing import runs
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 TEXT = (".csv", ".tsv")

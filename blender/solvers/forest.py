@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from blender.library import Array
-from blender.runtime import each
+from blender.core.arrays import Array
+from blender.core.threads import each
 
 DEPTH = 11
 LEAF_ROWS = 15

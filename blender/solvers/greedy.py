@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blender.library import Array
+from blender.core.arrays import Array
 from blender.solvers.newton import Step
 
 STEPS_PER_EXPANSION = 50

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blender.batches import Batch, Rows
-from blender.library import Array
-from blender.spaces import PLAIN, Space, softmax
+from blender.core.arrays import Array
+from blender.core.spaces import PLAIN, Space, softmax
+from blender.solvers.batches import Batch, Rows
 
 
 class Terms(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blender.library import Array
+from blender.core.arrays import Array
 from blender.solvers.objective import Objective
 
 Step = Callable[[Array, Array, Array], Array]  # (Hessian, gradient, theta) to the best allowed theta of that quadratic

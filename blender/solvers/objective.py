@@ -12,10 +12,10 @@ from operator import add
 
 import numpy as np
 
-from blender.batches import Batch, Design, Rows
-from blender.library import Array, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.spaces import Space
+from blender.solvers.batches import Batch, Design, Rows
 from blender.solvers.losses import Loss, Squared
-from blender.spaces import Space
 
 HESSIAN_ROWS = 20_000  # only the speed of convergence depends on the Hessian, so a sample serves
 
@@ -74,7 +74,7 @@ class Objective:
 
     @cached_property
     def sample(self) -> Rows:
-        return self.rows.thin(thinned(len(self.rows.source), max(HESSIAN_ROWS, 40 * self.members)).step)
+        return self.rows.thin(subsample(len(self.rows.source), max(HESSIAN_ROWS, 40 * self.members)).step)
 
     def _over_sample(self, theta: Array, noise: bool) -> Array:
         etas = self.sample.map(lambda batch: self.eta(batch, theta))

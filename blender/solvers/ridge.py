@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blender.batches import Batch, Rows
-from blender.library import Array, thinned
+from blender.core.arrays import Array, subsample
+from blender.core.spaces import softmax
+from blender.solvers.batches import Batch, Rows
 from blender.solvers.losses import Loss
-from blender.spaces import softmax
 
 Expand = Callable[[Batch, Array], Array]  # a batch and its blend to features, (features, rows) in single precision
 CURVATURE_ROWS = 25_000
@@ -33,7 +33,7 @@ def correction(rows: Rows, blend: Callable[[Batch], Array], loss: Loss, expand: 
     All columns share one eigenbasis of the features, and each has its own curvature along it. That gives one Newton
     step at the cost of a single eigendecomposition; with `converge` it preconditions L-BFGS.
     """
-    sample, etas = rows.thin(thinned(len(rows), CURVATURE_ROWS).step), rows.map(blend)
+    sample, etas = rows.thin(subsample(len(rows), CURVATURE_ROWS).step), rows.map(blend)
     sample_etas = etas if sample is rows else sample.map(blend)
     tables = sample.map(expand, sample_etas)
     kept = dict(zip(sample.batches, tables, strict=True)) if sample is rows else {}

@@ -12,8 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
-from blender.batches import Batch, Rows
-from blender.library import Array
+from blender.core.arrays import Array
+from blender.solvers.batches import Batch, Rows
 from blender.solvers.losses import Loss
 
 BINS = 512

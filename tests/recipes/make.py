@@ -14,7 +14,7 @@ from data import frames, make, write
 
 import blender
 from blender.methods import stages
-from blender.writing.recipe import FORMAT_VERSION
+from blender.output.recipe import FORMAT_VERSION
 
 CASES = {
     "auto": ("binary", {"metric": "f1"}),

@@ -1,0 +1,1 @@
+"""Held-out scores: splits, cross-validation, intervals, and what each model adds."""

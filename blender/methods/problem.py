@@ -1,0 +1,83 @@
+"""What a method is given: labelled batches grouped in blocks, the metric, and room to share work between fits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from blender.core.arrays import Array, take_rows
+from blender.core.options import Options
+from blender.core.task import Task
+from blender.core.threads import Memo, each
+from blender.evaluation.splits import Blocks, Plan
+from blender.metrics.scorer import Scorer
+from blender.solvers.batches import Batch, Rows, Source, labelled
+
+R = TypeVar("R")
+CONTENDER_CELLS = 400_000  # members x rows that may be rescored in each fold to find its best single model
+FEWEST_CONTENDERS = 4
+
+
+@dataclass
+class Problem:
+    source: Source
+    y: Array
+    weight: Array | None
+    scorer: Scorer
+    plan: Plan
+    options: Options
+    member_scores: Array | None = None  # on all rows, where they are known already
+    split_twins: bool = False  # rows have near-twins in other folds, which flexible stages would exploit
+    memo: Memo = field(default_factory=Memo)
+
+    @property
+    def task(self) -> Task:
+        return self.source.task
+
+    @property
+    def members(self) -> int:
+        return len(self.source.members)
+
+    @cached_property
+    def everything(self) -> Blocks:
+        return self.plan.everything
+
+    def shared(self, key: Hashable, compute: Callable[[], R]) -> R:
+        return self.memo.get(key, compute)
+
+    def rows(self, blocks: Blocks) -> Rows:
+        def batches(block: int) -> list[Batch]:
+            index = np.flatnonzero(self.plan.block == block)
+            weight = None if self.weight is None else self.weight[index]
+            return labelled(self.source, index, self.y.take(index, axis=1), weight, block)
+
+        return Rows([batch for block in sorted(blocks) for batch in self.shared(block, partial(batches, block))])
+
+    def with_source(self, source: Source) -> Problem:
+        return replace(self, source=source, member_scores=None, memo=Memo())
+
+    def error(self, rows: Rows, answers: Array) -> float:
+        return self.scorer.error(self.scorer.score(rows.y, answers, rows.weight))
+
+    def best_member(self, blocks: Blocks) -> int:
+        """The member that scores best on these rows. On large data only the leaders over all rows are rescored."""
+        return self.shared(("best", blocks), lambda: self._best_member(blocks))
+
+    def _best_member(self, blocks: Blocks) -> int:
+        contenders = np.arange(self.members)
+        if self.member_scores is not None:
+            ranking = np.argsort([self.scorer.error(score) for score in self.member_scores], kind="stable")
+            most = 1 if blocks == self.everything else max(FEWEST_CONTENDERS, CONTENDER_CELLS // len(self.source))
+            contenders = np.sort(ranking[:most])
+        if len(contenders) == 1:
+            return int(contenders[0])
+        rows = self.rows(blocks)
+
+        def error(member: int) -> float:
+            return self.error(rows, self.scorer.plain.apply(take_rows(self.source.members[member], rows.index)))
+
+        return int(contenders[np.argmin(each(error, contenders.tolist(), cells=len(rows)))])

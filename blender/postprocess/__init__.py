@@ -1,0 +1,1 @@
+"""From fused scores to answers: calibration and learned decisions."""
