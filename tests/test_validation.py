@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from data import frames, make, write
@@ -29,6 +32,47 @@ def test_default_folds_are_stratified():
     assert len(positives) == 5 and np.ptp(positives) <= 1
 
 
+def test_drawn_folds_are_scikit_learns_under_the_same_seed():
+    y = make(rows=ROWS).y
+    ours = [held.tolist() for level, _, held in splits(seed=42, repeats=2) if level == "outer"]
+    splitter = selection.RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=42)
+    assert ours == [held.tolist() for _, held in splitter.split(y, y)]
+
+
+@pytest.mark.parametrize("options", [{}, {"folds": 2}, {"holdout": 0.01}, {"holdout": 0.3}, {"holdout": 0.99}])
+@pytest.mark.parametrize("labels", ["ab", "abc", "aab", "aabbcc", "aaaaaaaabbbbbbbbc", "aabbccddeeffgghhiijjk"])
+def test_tiny_data_and_classes_of_one_row_can_be_split(labels, options):
+    classes, y = np.unique(list(labels), return_inverse=True)
+    oof = {"a": np.random.default_rng(0).dirichlet(np.ones(len(classes)), len(y))}
+    result = blender.inspect(oof=oof, y=y, metric="logloss", **options)
+    (plan,) = make_plans(result.library, result.options)
+    assert all(split.train and split.held and split.train | split.held == plan.everything for split in plan.splits)
+    assert len(plan.splits) == (1 if "holdout" in options else min(options.get("folds", 5), len(y)))
+
+
+def test_a_holdout_is_stratified_beside_a_class_of_one_row():
+    y = np.repeat([0, 1, 2], [89, 10, 1])
+    oof = {"a": np.random.default_rng(0).dirichlet(np.ones(3), 100)}
+    result = blender.inspect(oof=oof, y=y, metric="logloss", holdout=0.2, repeats=10)
+    for plan in make_plans(result.library, result.options):
+        assert (y[np.isin(plan.block, list(plan.splits[0].held))] == 1).sum() == 2
+
+
+@pytest.mark.parametrize("options", [{"folds": 2}, {"folds": np.arange(ROWS) % 3}, {"holdout": 0.2}])
+def test_few_folds_still_leave_an_inner_level(options):
+    levels = [level for level, _, _ in splits(**options)]
+    assert levels.count("inner") >= 2 * levels.count("outer")
+
+
+def test_the_users_own_folds_do_not_import_scikit_learn():
+    code = (
+        "import sys, numpy as np, blender; y = np.arange(60.0);"
+        "blender.blend(oof={'a': y + y % 7, 'b': y - y % 5}, y=y, metric='rmse', method='weights', folds=y % 3);"
+        "print('sklearn' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"folds": 2}, {"holdout": 0.3}, {"repeats": 2}, {"folds": selection.GroupKFold(3)}]
 )
@@ -55,6 +99,10 @@ def test_a_splitters_own_splits_are_used(splitter):
     ours = [(train.tolist(), held.tolist()) for level, train, held in splits(folds=splitter) if level == "outer"]
     assert ours == [(sorted(train), sorted(held)) for train, held in splitter.split(data.y, data.y)]
     assert 0.7 < data.blend("auc", folds=splitter).score < 0.95
+
+
+def test_a_splitter_that_runs_forward_keeps_the_inner_level_in_order():
+    assert all(train.max() < held.min() for _, train, held in splits(folds=selection.TimeSeriesSplit(4, gap=5)))
 
 
 def test_repeated_holdouts_differ_and_are_averaged():

@@ -49,6 +49,10 @@ class Task:
         """Labels in the shape of predictions."""
         return y
 
+    def strata(self, y: Array) -> Array | None:
+        """Each row's class, where folds should hold the classes in equal shares."""
+        return None
+
 
 @dataclass(frozen=True)
 class Regression(Task):
@@ -68,6 +72,10 @@ class Binary(Task):
     def positive(self) -> str:
         return self.classes[1]
 
+    def strata(self, y: Array) -> Array:
+        rarest_target = np.argmin(y.sum(axis=1))
+        return y[rarest_target].astype(np.int8)
+
 
 @dataclass(frozen=True)
 class Multiclass(Task):
@@ -83,6 +91,9 @@ class Multiclass(Task):
 
     def spread_out(self, y: Array) -> Array:
         return (y == np.arange(len(self.classes))[:, None]).astype(float)
+
+    def strata(self, y: Array) -> Array:
+        return y[0].astype(np.int32)
 
 
 @dataclass(frozen=True)

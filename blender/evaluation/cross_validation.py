@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blender.core.arrays import NO_ITEM, Array, take_rows
+from blender.core.plan import Blocks, Split
 from blender.core.threads import each, report
-from blender.evaluation.splits import Blocks, Split
 from blender.methods import weights
 from blender.methods.averages import Average
 from blender.methods.base import Blend, Fit, Method

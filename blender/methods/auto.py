@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.evaluation.splits import Blocks
+from blender.core.plan import Blocks
 from blender.methods import pruning, weights
 from blender.methods.base import Fit
 from blender.methods.problem import Problem

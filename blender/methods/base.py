@@ -12,7 +12,7 @@ from blender.core.arrays import Array
 from blender.solvers.batches import Batch, Rows, Source
 
 if TYPE_CHECKING:
-    from blender.evaluation.splits import Blocks
+    from blender.core.plan import Blocks
     from blender.methods.problem import Problem
 
 NUMERIC: tuple[str, ...] = ("regression", "binary", "multiclass")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from blender.core.arrays import Array
+from blender.core.plan import Blocks
 from blender.core.spaces import Space
-from blender.evaluation.splits import Blocks
 from blender.methods.objectives import glimpse, pivot, stacking_loss, stacking_space
 from blender.methods.problem import Problem
 from blender.solvers import newton

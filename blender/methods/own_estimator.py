@@ -10,8 +10,8 @@ import numpy as np
 
 from blender.core.arrays import Array
 from blender.core.errors import BlendError
+from blender.core.plan import Blocks, Split
 from blender.core.spaces import Space
-from blender.evaluation.splits import Blocks, Split
 from blender.methods.base import Blend, Fit
 from blender.methods.objectives import stacking_space
 from blender.methods.problem import Problem

@@ -11,9 +11,9 @@ import numpy as np
 
 from blender.core.arrays import Array, take_rows
 from blender.core.options import Options
+from blender.core.plan import Blocks, Plan
 from blender.core.task import Task
 from blender.core.threads import Memo, each
-from blender.evaluation.splits import Blocks, Plan
 from blender.metrics.scorer import Scorer
 from blender.solvers.batches import Batch, Rows, Source, labelled
 

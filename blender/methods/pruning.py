@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.evaluation.splits import Blocks
+from blender.core.plan import Blocks
 from blender.methods.linear import Linear, Optimum, optimum
 from blender.methods.problem import Problem
 from blender.solvers.newton import steadied

@@ -13,9 +13,9 @@ import numpy as np
 
 from blender.core.arrays import Array
 from blender.core.errors import BlendError
+from blender.core.plan import Blocks
 from blender.core.spaces import Space
 from blender.core.threads import report
-from blender.evaluation.splits import Blocks
 from blender.methods import weights
 from blender.methods.averages import Average
 from blender.methods.base import Blend, Fit

@@ -9,8 +9,8 @@ import numpy as np
 
 from blender.core.arrays import Array, subsample
 from blender.core.errors import BlendError
+from blender.core.plan import Blocks, Split
 from blender.core.threads import each
-from blender.evaluation.splits import Blocks, Split
 from blender.methods.base import Blend, Fit
 from blender.methods.linear import Linear, fit_linear
 from blender.methods.objectives import stacking_loss

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from blender.core.arrays import Array, subsample
+from blender.core.plan import Blocks
 from blender.core.spaces import Space
-from blender.evaluation.splits import Blocks
 from blender.methods.averages import Average
 from blender.methods.base import Blend, Fit
 from blender.methods.fusion import RULES, Fusion, fuse
