@@ -1,47 +1,41 @@
-"""From a Library to findings. docs/findings.md gives each one's symptom, cause and remedy.
+"""From a Library to a Library with findings. docs/findings.md gives each one's symptom, cause and remedy.
 
-A model is left out only on evidence that cannot be chance. Each check sees the models that the earlier ones passed.
+A model is left out only on evidence that cannot be chance. To add a check, write a function from `Evidence` to a list
+of findings, and give it a line in `STEPS`.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from blender.audit import leaks, likeness, signal, test_side, values
-from blender.audit.sample import Sample
-from blender.core.errors import unknown
+from blender.audit import copies, keeping, leaks, mismatches, signal, values
+from blender.audit.likeness import correlations, originals
+from blender.audit.steps import Check, Needs, Repair, run_steps
 from blender.core.library import Library
-from blender.reading.scales import clipped
 
-ON_SAMPLE = (
-    leaks.residuals,
-    signal.against_labels,
-    leaks.near_perfect,
-    test_side.against_oof,
-    leaks.in_sample,
-    test_side.scale,
-    test_side.against_other_tests,
-    likeness.relations,
+__all__ = ["audit", "correlations", "originals"]
+
+# Each step sees the models that the earlier ones passed, so plain faults come before those found by comparing models.
+STEPS: tuple[Check | Repair, ...] = (
+    Check(values.exploded, Needs.NUMBERS),
+    Repair(values.clip_probabilities),  # only once their range has been judged
+    Check(values.constant),
+    Check(leaks.true_item_first, Needs.LISTS),
+    Check(signal.shuffled_lists, Needs.LISTS),
+    Check(leaks.residual_as_model, Needs.SUBSAMPLE),
+    Check(signal.against_labels, Needs.SUBSAMPLE),
+    Check(leaks.near_perfect, Needs.SUBSAMPLE),
+    Check(mismatches.distance_grows, Needs.SUBSAMPLE),
+    Check(leaks.edge_absent_from_test, Needs.SUBSAMPLE),
+    Check(mismatches.covariance_changes, Needs.SUBSAMPLE),
+    Check(mismatches.against_other_tests, Needs.SUBSAMPLE),
+    Check(copies.near_copies_and_blends, Needs.SUBSAMPLE),
+    Repair(keeping.restore_kept),  # a check that leaves models out goes above this line
+    Check(copies.exact_copies),
 )
 
 
-def audit(library: Library, keep: list[str]) -> None:
-    """Adds to `library.findings`, and clips probabilities once their range has been judged."""
-    names = [model.name for model in library.models]
-    for name in keep:
-        if name not in names:
-            raise unknown("model to --keep named", name, names)
-    library.findings += values.exploded(library)
-    for model in library.models:
-        model.oof, model.test = (side and clipped(side, library.task) for side in (model.oof, model.test))
-    library.findings += values.constant(library)
-    if library.task.kind == "lists":
-        library.findings += signal.of_lists(library)
-    else:
-        sample = Sample(library)
-        for check in ON_SAMPLE:
-            library.findings += check(sample.without(library.left_out))
-    for place, finding in enumerate(library.findings):
-        if finding.left_out and finding.model in keep and finding.kind not in ("unpaired", "infinite"):
-            library.findings[place] = replace(finding, left_out=False, remedy="It is used, as --keep asks.")
-    library.findings += likeness.copies(library)
+def audit(library: Library, keep: Sequence[str]) -> Library:
+    """A new library with the findings added and probabilities clipped. The models named in `keep` stay in."""
+    keeping.check_names(library, keep)
+    return run_steps(STEPS, library, keep)

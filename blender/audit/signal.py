@@ -4,110 +4,114 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.audit.sample import FEWEST_ROWS, Sample, correlation_of, covariance, unsound
-from blender.core.arrays import NO_ITEM, Array, subsample
+from blender.audit.hit_rates import first_items, hit_rates
+from blender.audit.moments import MIN_ROWS, pooled_correlation
+from blender.audit.steps import Evidence, leave_out
+from blender.audit.subsample import Subsample
+from blender.core.arrays import Array
 from blender.core.errors import some
 from blender.core.findings import Finding
-from blender.core.library import Library
-from blender.reading.column_order import likelier_order
+from blender.core.statistics import CLEAR_Z, best_column_order
 
-CLEAR = 5.0  # standard errors
-CHANCE = 3.5
 ORDER_REMEDY = "Save it with ids, or in the order of the labels."
 
+CHANCE_Z = 3.5  # the best of a few hundred unrelated models can reach this
+SKILLED_Z = 6.0  # a model that others are judged against must be more than clearly related to the labels
+MAX_SKILLED_MODELS = 20  # the mean of more is no steadier
+MIN_ROWS_FOR_NO_SIGNAL = 300  # on fewer, a useful correlation of 0.2 is within chance
+MIN_ROWS_FOR_NO_SKILL = 500  # on fewer, one model's lack of skill needs a second sign
+AGREEING_CORRELATION = 0.5  # predictions of one target correlate more than this
+MIN_DEVIATION_RATIO = 0.3  # of the skilled models'; a model that knows little stays near the mean
+WINSOR_QUANTILES = (0.01, 0.99)  # a few extreme rows can fake a correlation
 
-def against_labels(sample: Sample) -> list[Finding]:
-    if sample.rows < FEWEST_ROWS or not sample.models:
+SKILLED_LISTS_Z = 10.0  # the median model's; half its skill would still be clear
+MIN_CHANCE_RATIO = 0.5  # of the median model's; shuffled rows still hold the popular items, a poor model's do not
+MAX_MODE_SHARE = 0.5  # a model that mostly puts one item first is a popularity baseline
+
+
+def against_labels(evidence: Evidence) -> list[Finding]:
+    """Each OOF's correlation with the labels, as a z-score."""
+    subsample = evidence.subsample
+    if subsample.rows < MIN_ROWS or not subsample.oof_models:
         return []
-    root, correlation = sample.rows**0.5, sample.correlation
-    skill, findings = correlation[-1, :-1] * root, []
-    leaders = np.flatnonzero(skill > CLEAR + 1)
-    if sample.rows >= 300 and np.abs(skill).max() < CHANCE:
-        agreeing = len(skill) > 1 and np.median(correlation[np.triu_indices(len(skill), 1)]) > 0.5
-        message = "No model's OOF is related to the labels" + ", though they agree with each other" * bool(agreeing)
-        return [Finding("misaligned" if agreeing else "no-signal", None, f"{message}.", ORDER_REMEDY)]
-    spread = np.sqrt(np.abs(np.diag(sample.covariance)[:-1]))
-    for place, model in enumerate(sample.models):
-        if order := likelier_order(sample.oof[place], sample.y):
-            moved = some(name for at, name in enumerate(sample.task.outputs) if order[at] != at)
+    z_scores = subsample.label_correlation * subsample.rows**0.5
+    if subsample.rows >= MIN_ROWS_FOR_NO_SIGNAL and np.abs(z_scores).max() < CHANCE_Z:
+        return [_no_signal(subsample.oof_correlation)]
+
+    skilled = np.flatnonzero(z_scores > SKILLED_Z)
+    findings = []
+    for index, model in enumerate(subsample.oof_models):
+        if order := best_column_order(subsample.oof[index], subsample.y):
+            moved = some(name for column, name in enumerate(subsample.task.outputs) if order[column] != column)
             remedy = "Name its columns after what they hold."
-            findings.append(unsound("swapped", model, f"has the columns of {moved} mixed up", remedy))
-        elif skill[place] < -CLEAR:
-            findings.append(
-                unsound(
-                    "inverted",
-                    model,
-                    "runs against the labels",
-                    "Save the positive class's probability, with its right sign.",
-                )
-            )
-        elif len(leaders) and skill[place] < CHANCE:
-            # A weak model still leans the way the good ones do, or has the small spread of a model that knows little.
-            others = sample.oof[leaders[:20]].mean(axis=0)
-            lean = correlation_of(covariance(np.stack([_tamed(sample.oof[place]), _tamed(others)])))[0, 1] * root
-            if (
-                lean < CHANCE
-                and spread[place] > 0.3 * np.median(spread[leaders])
-                and _test_agrees(sample, place, leaders)
-            ):
-                findings.append(
-                    unsound("shuffled", model, "is unrelated to the labels and to the other models", ORDER_REMEDY)
-                )
+            findings.append(leave_out("swapped", model, f"has the columns of {moved} mixed up", remedy))
+        elif z_scores[index] < -CLEAR_Z:
+            remedy = "Save the positive class's probability, with its right sign."
+            findings.append(leave_out("inverted", model, "runs against the labels", remedy))
+        elif z_scores[index] < CHANCE_Z and len(skilled) and _is_shuffled(subsample, index, skilled):
+            symptom = "is unrelated to the labels and to the other models"
+            findings.append(leave_out("shuffled", model, symptom, ORDER_REMEDY))
     return findings
 
 
-def _tamed(values: Array) -> Array:
-    """Without the few extreme rows that can fake a correlation."""
-    return np.clip(values, *np.quantile(values, [0.01, 0.99], axis=1, keepdims=True))
+def _no_signal(correlation: Array) -> Finding:
+    pairs = correlation[np.triu_indices(len(correlation), 1)]
+    if len(pairs) and np.median(pairs) > AGREEING_CORRELATION:
+        message = "No model's OOF is related to the labels, though they agree with each other."
+        return Finding("misaligned", None, message, ORDER_REMEDY)
+    return Finding("no-signal", None, "No model's OOF is related to the labels.", ORDER_REMEDY)
 
 
-def _test_agrees(sample: Sample, place: int, leaders: Array) -> bool:
-    """On few rows, a lack of skill proves nothing unless the model's test predictions show that it has some."""
-    if sample.rows >= 500:
-        return True
-    ours, theirs = sample.paired()
-    tests = dict(zip(ours, theirs, strict=True))
-    peers = [tests[leader] for leader in leaders if leader in tests]
-    if place not in tests or not peers or sample.test_rows < FEWEST_ROWS:
+def _is_shuffled(subsample: Subsample, index: int, skilled: Array) -> bool:
+    """Rather than weak: a weak model still correlates with the skilled ones, or varies little."""
+    consensus = subsample.oof[skilled[:MAX_SKILLED_MODELS]].mean(axis=0)
+    correlation = pooled_correlation(_winsorised(subsample.oof[index]), _winsorised(consensus))
+    if correlation * subsample.rows**0.5 >= CHANCE_Z:
         return False
-    agreement = correlation_of(covariance(np.stack([sample.test[tests[place]], sample.test[peers].mean(axis=0)])))[0, 1]
-    return bool(agreement > max(0.5, CLEAR / sample.test_rows**0.5))
+    deviations = np.sqrt(np.abs(np.diag(subsample.oof_covariance)))
+    if deviations[index] <= MIN_DEVIATION_RATIO * np.median(deviations[skilled]):
+        return False
+    return subsample.rows >= MIN_ROWS_FOR_NO_SKILL or _agrees_on_test_rows(subsample, index, skilled)
 
 
-def of_lists(library: Library) -> list[Finding]:
-    """The same checks for lists, by how often a model's first item is right, or is in another model's list."""
-    models, findings = [model for model in library.sound if model.oof], []
-    if library.y is not None and len(models) > 2 and library.y.shape[1] >= 100:
-        rows = subsample(library.y.shape[1], 10_000)
-        y, lists = library.y[:, rows], [model.oof.values[:, rows] for model in models if model.oof]
-        right = np.array([_overlap(own, y) for own in lists])
-        chance = np.array([_overlap(np.roll(own, own.shape[1] // 3, axis=1), y) for own in lists])
-        noise = np.sqrt((chance + 1 / y.shape[1]) / y.shape[1])
-        for model, own, hit, luck, error in zip(models, lists, right, chance, noise, strict=True):
-            if hit > 0.999 and np.median(right) < 0.8:
-                findings.append(
-                    unsound(
-                        "leak",
-                        model,
-                        "puts a true item first in every row",
-                        "Predict each row from a model that never saw it.",
-                    )
-                )
-            elif (
-                hit - luck < CHANCE * error
-                and np.median(right - chance) > 2 * CLEAR * error
-                and luck > 0.5 * np.median(chance)
-                and _varies(own)
-            ):
-                findings.append(
-                    unsound("shuffled", model, "is right no more often than on shuffled rows", ORDER_REMEDY)
-                )
-    return findings
+def _winsorised(values: Array) -> Array:
+    low, high = np.quantile(values, WINSOR_QUANTILES, axis=1, keepdims=True)
+    return np.clip(values, low, high)
 
 
-def _overlap(lists: Array, others: Array) -> float:
-    return float(((others == lists[0]) & (others != NO_ITEM)).any(axis=0).mean())
+def _agrees_on_test_rows(subsample: Subsample, index: int, skilled: Array) -> bool:
+    """The model's test predictions follow the skilled models', so it has a skill that its OOF does not show."""
+    tests = {model.name: values for model, values in zip(subsample.test_models, subsample.test, strict=True)}
+    names = [model.name for model in subsample.oof_models]
+    skilled_tests = [tests[names[other]] for other in skilled if names[other] in tests]
+    if names[index] not in tests or not skilled_tests or subsample.test_rows < MIN_ROWS:
+        return False
+    correlation = pooled_correlation(tests[names[index]], np.mean(skilled_tests, axis=0))
+    return correlation > max(AGREEING_CORRELATION, CLEAR_Z / subsample.test_rows**0.5)
 
 
-def _varies(lists: Array) -> bool:
-    return np.unique(lists[0], return_counts=True)[1].max() < 0.5 * lists.shape[1]
+def shuffled_lists(evidence: Evidence) -> list[Finding]:
+    """Ranked lists whose first item is right no more often than it is for some other row."""
+    items = first_items(evidence.library)
+    if items is None:
+        return []
+    models, firsts, y = items
+    rows = y.shape[1]
+    chance_rates = hit_rates(np.roll(firsts, rows // 3, axis=1), y)  # far enough to part related neighbours
+    skills = hit_rates(firsts, y) - chance_rates
+    standard_errors = np.sqrt((chance_rates + 1 / rows) / rows)  # Poisson, with one hit added so that none is 0
+    suspects = (
+        (skills < CHANCE_Z * standard_errors)
+        & (np.median(skills) > SKILLED_LISTS_Z * standard_errors)
+        & (chance_rates > MIN_CHANCE_RATIO * np.median(chance_rates))
+    )
+    return [
+        leave_out("shuffled", models[index], "is right no more often than on shuffled rows", ORDER_REMEDY)
+        for index in np.flatnonzero(suspects)
+        if _mode_share(firsts[index]) < MAX_MODE_SHARE
+    ]
+
+
+def _mode_share(items: Array) -> float:
+    _, counts = np.unique(items, return_counts=True)
+    return counts.max() / len(items)
