@@ -40,7 +40,7 @@ def inspect(read: Reader, options: Options, needs_test: bool = False) -> Result:
     library = assemble(
         read(answer == "number", answer == "list" or options.method in RULES), options, metric, needs_test
     )
-    audit(library, options.keep)
+    library = audit(library, options.keep)
     result = Result(library, options, "", metric.name if metric else None)
     if metric and library.y is not None:
         result.scorer = Scorer(metric, library.task, library.label_values)
