@@ -17,7 +17,7 @@ from blender.core.arrays import Array
 from blender.core.errors import BlendError, about
 from blender.core.files import replace_together
 from blender.core.spaces import sigmoid, softmax
-from blender.output.submission import csv_bytes
+from blender.output import csv_bytes
 from blender.reading import cells
 from blender.reading.objects import frame_columns, index_columns, is_frame, to_column
 

@@ -8,15 +8,14 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from blender import metrics
 from blender.core import run_folders as runs
 from blender.core.errors import BlendError, some
 from blender.core.form import Form
 from blender.core.library import Library, Model
 from blender.core.options import Options
-from blender.output import recipe
-from blender.output.recipe import Member, Replay
-from blender.pipeline import decide
+from blender.evaluation.fitting import Fitted, source_for_test
+from blender.output import make_submission, recipe
+from blender.output.recipe import Recipe, StoredModel
 from blender.reading import cells, extras, names, scales
 from blender.reading.assemble import interpret, label_values
 from blender.reading.columns import Shape
@@ -27,25 +26,18 @@ from blender.reading.ids import IdPool
 from blender.reading.template import Template
 from blender.reading.walk import shared_ending
 from blender.result import Result
-from blender.solvers.batches import Source
 
-FEWEST_RANKED_ROWS = 1_000
+FEWEST_RANKED_ROWS = 1_000  # ranks among this many rows are within about 0.03 of those among all
 Reader = Callable[[Options, Shape, list[str]], Found]  # also told which files the recipe was made from
 
 
 def replay(path: Path, read: Reader, options: Options) -> Result:
     saved = recipe.load(path)
-    with recipe.damaged(path):
-        needed = [saved.recipe.models[member] for member in saved.procedure.needs()]
-        task, procedure = saved.task, saved.procedure
-        lists = saved.procedure.decision.gives_lists and not saved.form.labels
-        of_classes = task.kind in ("binary", "multiclass") and len(task.targets) == 1
-        shape = Shape(
-            task.targets, task.classes if of_classes else task.targets * (len(task.targets) > 1), of_classes, lists
-        )
+    task, procedure, document = saved.task, saved.procedure, saved.document
+    needed = [document.models[member] for member in procedure.needs()]
     if saved.encodings and options.features is None:
         options = options.model_copy(update={"features": [encoding.name for encoding in saved.encodings]})
-    found = read(options, shape, [file for member in needed for file in member.files])
+    found = read(options, _shape(saved), [file for member in needed for file in member.files])
     found.stop_on_problems()
     found.test, found.oof = _chosen(needed, found), {}
     if not found.sample:
@@ -54,32 +46,57 @@ def replay(path: Path, read: Reader, options: Options) -> Result:
     models = [_rescaled(model, member, saved) for model, member in zip(models, needed, strict=True)]
 
     form = with_ids(saved.form, found.form or Form(()), bool(found.sample))
-    library = Library(task, models, form, test_ids=dict(zip(form.id_columns, found.test_ids.values(), strict=False)))
-    library.notes, library.label_values, library.id_values = found.notes, label_values(found, task), found.id_values
-    library.inputs = list(dict.fromkeys(found.inputs))
-    arrays = {model.name: model.sides[0].values for model in models}
-    stand_in = next(iter(arrays.values()))  # for the models that the blend does not read
-    rows = stand_in.shape[1]
-    if procedure.blend.ranks:
-        if rows < (fewest := min(saved.recipe.test_rows, FEWEST_RANKED_ROWS)):
-            raise BlendError(
-                f"{path} blends ranks, so a row's answer depends on the other rows, and {rows:,} are too few. "
-                f"Apply it to {fewest:,} or more at once, or blend with another method."
-            )
-        library.notes.append("This blend ranks the rows it is given: do not join its output with another batch's")
-    features = extras.encoded(found.test_features, saved.encodings, rows) if saved.encodings else None
+    rows = models[0].sides[0].values.shape[1]
+    library = Library(
+        task,
+        models,
+        form,
+        test_ids=dict(zip(form.id_columns, found.test_ids.values(), strict=False)),
+        encodings=saved.encodings,
+        test_features=extras.encoded(found.test_features, saved.encodings, rows) if saved.encodings else None,
+        label_values=label_values(found, task),
+        id_values=found.id_values,
+        notes=[*found.notes, *_notes_on_ranks(saved, rows)],
+        inputs=list(dict.fromkeys(found.inputs)),
+    )
+    # A model that the blend does not read keeps its place, with another's predictions standing in.
     by_name = {model.name: model for model in models}
-    members = [by_name.get(member.name, Model(member.name, test=models[0].test)) for member in saved.recipe.models]
-    result = Result(library, options, "apply", saved.recipe.metric, members=members, procedure=procedure)
-    with recipe.damaged(path):
-        known = saved.recipe.metric and not str(saved.recipe.options.get("metric")).startswith("<")
-        source = Source(task, [arrays.get(member.name, stand_in) for member in members], features)
-        decide(result, source, metrics.named(str(saved.recipe.metric)) if known else None)
-    library.encodings = saved.encodings
-    return result
+    members = [by_name.get(stored.name, Model(stored.name, test=models[0].test)) for stored in document.models]
+    test = source_for_test(library, members)
+    assert test is not None
+    return Result(
+        library,
+        options,
+        method="apply",
+        metric=document.metric,
+        custom_metric=document.custom_metric,
+        fitted=Fitted(members, procedure),
+        output=make_submission(library, procedure, test, saved.metric),
+    )
 
 
-def _chosen(needed: list[Member], found: Found) -> dict[str, Raw]:
+def _shape(saved: Recipe) -> Shape:
+    task = saved.task
+    lists = saved.procedure.decision.gives_lists and not saved.form.labels
+    if len(task.targets) > 1:
+        return Shape(task.targets, task.targets, False, lists)
+    return Shape(task.targets, task.classes if task.probabilities else (), task.probabilities, lists)
+
+
+def _notes_on_ranks(saved: Recipe, rows: int) -> list[str]:
+    """Refuses a batch that is too small to rank. A recipe made without test rows gives no size to go by."""
+    if not saved.procedure.blend.ranks:
+        return []
+    fewest = min(saved.document.test_rows or FEWEST_RANKED_ROWS, FEWEST_RANKED_ROWS)
+    if rows < fewest:
+        raise BlendError(
+            f"{saved.path} blends ranks, so a row's answer depends on the other rows, and {rows:,} are too few. "
+            f"Apply it to {fewest:,} or more at once, or blend with another method."
+        )
+    return ["This blend ranks the rows it is given: do not join its output with another batch's"]
+
+
+def _chosen(needed: list[StoredModel], found: Found) -> dict[str, Raw]:
     chosen, missing = dict[str, Raw](), []
     for member in needed:
         likeness = {name: _likeness(member, name, raw, alone=len(needed) == 1) for name, raw in found.test.items()}
@@ -101,7 +118,7 @@ def _chosen(needed: list[Member], found: Found) -> dict[str, Raw]:
     return chosen
 
 
-def _likeness(member: Member, name: str, raw: Raw, alone: bool) -> tuple[int, bool, bool]:
+def _likeness(member: StoredModel, name: str, raw: Raw, alone: bool) -> tuple[int, bool, bool]:
     """By the end of the recorded path, then by name. Of submission.csv, the folder must match as well."""
     shared = 0
     if member.files and raw.files and names.bare(raw.column) == names.bare(member.column):
@@ -111,13 +128,13 @@ def _likeness(member: Member, name: str, raw: Raw, alone: bool) -> tuple[int, bo
     return shared, name == member.name, names.loose_key(name) == names.loose_key(member.name)
 
 
-def _in_submitted_order(found: Found, saved: Replay) -> None:
+def _in_submitted_order(found: Found, saved: Recipe) -> None:
     """With no sample at hand, the run's own submission gives the row order, if it has these very rows."""
-    path = saved.folder / runs.SUBMISSION
+    path = saved.path.parent / runs.SUBMISSION
     if not (found.test_ids and saved.form.id_columns and path.is_file()) or saved.form.long:
         return
     ours = IdPool().add(list(found.test_ids.values()))
-    if len(ours) != saved.recipe.test_rows:
+    if len(ours) != saved.document.test_rows:
         return
     ids = list(saved.form.id_columns) if saved.form.header else []
     theirs = Template.of(open_table(str(path), "RECIPE"), ids, []).load(IdPool())[0].ids
@@ -129,14 +146,14 @@ def _in_submitted_order(found: Found, saved: Replay) -> None:
             raw.columns = [cells.take(column, positions) for column in raw.columns]
 
 
-def _rescaled(model: Model, member: Member, saved: Replay) -> Model:
+def _rescaled(model: Model, member: StoredModel, saved: Recipe) -> Model:
     assert model.test is not None
     values = model.test.values[member.order] if member.order else model.test.values
     side = replace(
         model.test, values=scales.converted(values, member.scale), scale=member.scale, order=tuple(member.order)
     )
     low, high = member.range or (0.0, 1.0)
-    if saved.task.kind != "lists":
+    if not saved.task.lists:
         slack = 3 * (high - low) + abs(high) * (high == low) if member.range else 0.5
         shrunk = low > 0 and side.values.shape[1] >= 20 and side.bounds[1] < low / 10
         wild = np.abs(side.bounds).max() > 100 * (max(abs(low), abs(high)) + slack)

@@ -7,7 +7,6 @@ import pytest
 from data import frames, make, write
 
 import blender
-from blender.output.report.analysis import analyse
 
 
 class Page(HTMLParser):
@@ -57,10 +56,11 @@ def test_names_stay_text():
 def test_the_loss_without_a_model_is_what_a_refit_shows(method):
     data = make("regression", rows=2000)
     result = data.blend("rmse", method=method)
-    analysis = analyse(result)
+    analysis = result.analysis()
     del data.oof["cat"], data.test["cat"]
-    assert analysis.losses["cat"] == pytest.approx(data.blend("rmse", method=method).score - result.score, rel=0.1)
-    assert len(analysis.fold_scores["cat"]) == 5 and analysis.sizes[3] < analysis.sizes[1]
+    refitted = data.blend("rmse", method=method)
+    assert analysis.losses.by_name["cat"] == pytest.approx(refitted.score - result.score, rel=0.1)
+    assert len(analysis.fold_scores["cat"]) == 5 and analysis.sizes.scores[3] < analysis.sizes.scores[1]
 
 
 def test_reports_from_the_command_line(cli):

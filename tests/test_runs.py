@@ -15,7 +15,6 @@ from data import frames, make, write
 import blender
 from blender.output import recipe
 
-FIXTURES = Path(__file__).parent / "recipes"
 MEAN = ["--metric", "auc", "--method", "mean"]
 
 
@@ -165,7 +164,7 @@ def test_the_recipe_records_how_to_reproduce_the_run(here, cli):
     saved = json.loads(Path("blends/001-auto/recipe.json").read_text())
     assert (saved["version"], saved["options"]) == (recipe.FORMAT_VERSION, {"metric": "auc", "seed": 7})
     assert len(saved["inputs"]) == 8 and saved["packages"]["numpy"] == np.__version__
-    assert all(file["sha256"] == recipe.stored_file(Path(file["path"])).sha256 for file in saved["inputs"])
+    assert all(file["sha256"] == recipe.StoredFile.of(Path(file["path"])).sha256 for file in saved["inputs"])
 
 
 def test_apply_to_new_rows_one_at_a_time():
@@ -219,31 +218,3 @@ def test_apply_refuses_what_would_be_silently_wrong():
     ranked = make().blend("auc", method="rank").save()
     with pytest.raises(blender.BlendError, match="too few"):
         blender.apply(ranked, test={name: values[:10] for name, values in make().test.items()})
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda text: text[:200], "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "newer"),
-        (lambda text: text.replace('"Linear"', '"Popen"'), "damaged"),
-        (lambda text: text.replace('"arrays_sha256": "', '"arrays_sha256": "0'), "missing or has changed"),
-    ],
-)
-def test_a_damaged_recipe_is_refused(damage, message, monkeypatch):
-    monkeypatch.setattr("blender.output.plain.INLINE_VALUES", 10)
-    path = make().blend("auc").save() / "recipe.json"
-    path.write_text(damage(path.read_text()))
-    with pytest.raises(blender.BlendError, match=message):
-        blender.apply(path, test=make().test)
-
-
-@pytest.mark.parametrize("version", range(1, recipe.FORMAT_VERSION + 1))
-def test_recipes_of_every_format_version_replay(version):
-    runs = sorted((FIXTURES / f"v{version}").glob("*/run"))
-    assert runs
-    for run in runs:
-        result = blender.apply(run, run.parent / "submissions")
-        pd.testing.assert_frame_equal(
-            pd.read_csv(result.save() / "submission.csv"), pd.read_csv(run / "submission.csv"), rtol=1e-6
-        )

@@ -135,7 +135,7 @@ def _with_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 def _writing(options: dict[str, Any]) -> dict[str, Any]:
     """Takes the options about writing out, and refuses a bad -o before the work is done."""
-    from blender.output.submission import check_suffix
+    from blender.output import check_suffix
 
     writing: dict[str, Any] = {
         name: options.pop(name) for name in ("output", "force", "report", "competition") if name in options

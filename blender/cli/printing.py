@@ -2,122 +2,121 @@
 
 from __future__ import annotations
 
+import io
 import shlex
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
-from blender.core import run_folders as folders
+from blender.audit import correlations
+from blender.core import run_folders
 from blender.core.errors import some
 from blender.core.text import harmless, headline, number
+from blender.methods.stack import Stack
+from blender.metrics import suited
+from blender.output import nearest_models
+from blender.result import Result
 
-if TYPE_CHECKING:
-    from blender.result import Result
-
-MOST_MODELS = 15
-MOST_INSPECTED = 40
-MOST_ALIKE = 4  # notices of one kind
+# A run's summary should fit on one screen. `inspect` is asked for the detail, and may take two.
+SHOWN_MODELS, SHOWN_NOTICES = 15, 4  # the notices are of one kind
+INSPECTED_MODELS, INSPECTED_NOTICES = 40, 40
+UNLIMITED_WIDTH = 1_000_000  # rich would cut or wrap cells to fit a console, and a cut name cannot be pasted
+BASELINE_WORDS = {"best single": "best single model"}
 
 
 def notices(result: Result, in_full: bool) -> None:
-    library, most = result.library, 40 if in_full else MOST_ALIKE
     groups = defaultdict(list)
-    for note in library.notes:
+    for note in result.notes:
         groups[note.split()[0]].append(note)
-    for file, why in library.skipped.items():
+    for file, why in result.library.skipped.items():
         groups["Skipped"].append(f"Skipped {file}: {why}")
     for finding in result.findings:
         if finding.kind != "unnamed":
             label = "Left out" if finding.left_out else "Note"
             groups[f"{label} {finding.kind}"].append(f"{label}: {finding.message} {finding.remedy}".rstrip())
+    most = INSPECTED_NOTICES if in_full else SHOWN_NOTICES
     for kind, lines in groups.items():
-        shown = lines if kind == "Paired" or len(lines) <= most + 1 else lines[:most]
-        rest = [f"  ... and {len(lines) - most:,} more like these; --json lists all"] * (len(shown) < len(lines))
-        click.echo(harmless("\n".join(shown + rest)), err=True)
+        shown = lines if kind == "Paired" else _first(lines, most)  # a guessed pairing is always shown
+        click.echo(harmless("\n".join(shown)), err=True)
+        if len(shown) < len(lines):
+            click.echo(f"  ... and {len(lines) - len(shown):,} more like these; --json lists all", err=True)
 
 
 def blend(result: Result, output: str | None, report: bool, command: str | None) -> None:
-    rows = result.ranked_rows()
-    cells = [
-        [row["name"], number(row["score"]), number(row["weight"], ".3f") if row["used"] else "left out"] for row in rows
+    assert result.folder is not None and result.procedure is not None
+    weight_title = "coefficient" if isinstance(result.procedure.blend, Stack) else "weight"
+    rows = [
+        [row["name"], number(row["score"]), number(row["weight"], ".3f") if row["used"] else "left out"]
+        for row in result.ranked_rows()
     ]
-    stacked = hasattr(result.procedure and result.procedure.blend, "linear")
     _line(f"\n{headline(result.library)}\n")
-    _table(
-        ["model", f"OOF {result.metric or ''}" if result.model_scores else "", "coefficient" if stacked else "weight"],
-        cells,
-        MOST_MODELS,
-    )
-    _line(f"\nMethod: {result.method}" + "".join(f"\n  {line}" for line in result.explanation))
+    _table(["model", _score_title(result), weight_title], rows, numeric=(1, 2), most=SHOWN_MODELS)
+    _line(f"\nMethod: {result.method}")
+    for line in result.explanation:
+        _line(f"  {line}")
     if result.score is not None:
-        _line(f"\nHeld-out {result.metric}, on {result.validation}")
-        lines = [["  blend", number(result.score), "", ""]]
-        for name, gain in result.gains.items():
-            interval = "" if gain.low is None else f"(95%: {gain.low:+.3g} to {gain.high:+.3g})"
-            lines.append([f"  {name}", number(gain.baseline), f"gain {gain.gain:+.3g}", interval])
-        _table([], lines)
-        for name, gain in result.gains.items():
-            if gain.within_noise and gain.gain:
-                _line(f"The difference from the {name}{' model' * (name != 'mean')} is within noise.")
-            elif gain.gain < 0:
-                _line(f"The blend is worse than the {name}{' model' * (name != 'mean')}.")
+        _held_out_scores(result)
     elif result.method != "apply":
         _line("No held-out score: that needs --metric, labels, and an OOF for every model in the blend.")
-    assert result.folder is not None
-    written = [result.folder / folders.SUBMISSION, *[result.folder / folders.REPORT] * report, *filter(None, [output])]
-    _line(f"\nWrote {', '.join(map(str, written))}")
+    written = [str(result.folder / run_folders.SUBMISSION)]
+    if report:
+        written.append(str(result.folder / run_folders.REPORT))
+    if output:
+        written.append(output)
+    _line(f"\nWrote {', '.join(written)}")
     if command:
         _line(f"To submit it: {command}")
 
 
+def _held_out_scores(result: Result) -> None:
+    _line(f"\nHeld-out {result.metric}, on {result.validation}")
+    rows = [["  blend", number(result.score), "", ""]]
+    for name, gain in result.gains.items():
+        interval = "" if gain.low is None else f"(95%: {gain.low:+.3g} to {gain.high:+.3g})"
+        rows.append([f"  {name}", number(gain.baseline), f"gain {gain.gain:+.3g}", interval])
+    _table(["", "", "", ""], rows, numeric=(1, 2))
+    for name, gain in result.gains.items():
+        baseline = BASELINE_WORDS.get(name, name)
+        if gain.within_noise and gain.gain:
+            _line(f"The difference from the {baseline} is within noise.")
+        elif gain.gain < 0:
+            _line(f"The blend is worse than the {baseline}.")
+
+
 def inspection(result: Result, page: Path | None) -> None:
-    alike = nearest(result)
-    rows = result.ranked_rows()
-    cells = [
+    alike = {name: f"{near['correlation']:.4f} {near['model']}" for name, near in nearest(result).items()}
+    rows = [
         [
             row["name"],
             number(row["score"]),
-            "{correlation:.4f} {model}".format(**alike[row["name"]])
-            if row["name"] in alike
-            else ""
-            if row["used"]
-            else "left out",
+            alike.get(row["name"], "") if row["used"] else "left out",
             row["oof"] or "-",
             row["test"] or "-",
         ]
-        for row in rows
+        for row in result.ranked_rows()
     ]
     _line(f"\n{headline(result.library)}\n")
-    _table(
-        ["model", f"OOF {result.metric}" if result.model_scores else "", "most like", "OOF file", "test file"],
-        cells,
-        MOST_INSPECTED,
-        numbers=(1,),
-    )
+    titles = ["model", _score_title(result), "most like", "OOF file", "test file"]
+    _table(titles, rows, numeric=(1,), most=INSPECTED_MODELS)
     if result.library.y is not None and not result.metric:
-        from blender.metrics import suited
-
         _line(f"\nAdd --metric to score the models. These suit the data: {suited(result.library.task)}.")
     if page:
         _line(f"\nWrote {page}")
 
 
 def nearest(result: Result) -> dict[str, dict[str, Any]]:
-    from blender.audit.likeness import correlations
-
-    names, matrix = correlations(result.library)
-    found = {}
-    for place, name in enumerate(names if len(names) > 1 else []):
-        other = max((other for other in range(len(names)) if other != place), key=matrix[place].__getitem__)
-        found[name] = {"model": names[other], "correlation": float(matrix[place, other])}
-    return found
+    found = nearest_models(*correlations(result.library))
+    return {name: {"model": other, "correlation": correlation} for name, (other, correlation) in found.items()}
 
 
 def runs(rows: list[dict[str, Any]]) -> None:
     if not rows:
-        _line(f"There are no runs in {folders.FOLDER}/ yet. Make one with: blend run FOLDER --metric NAME")
+        _line(f"There are no runs in {run_folders.FOLDER}/ yet. Make one with: blend run FOLDER --metric NAME")
         return
     cells = [
         [
@@ -126,42 +125,61 @@ def runs(rows: list[dict[str, Any]]) -> None:
             number(row["score"]),
             number(row["leaderboard"]),
             f"{row['likeness']:.4f} {row['nearest']}" if row["nearest"] else "",
-            f"{len(row['models'])}: {some(row['models'], 3)}",
+            "its recipe does not open" if row["problem"] else f"{len(row['models'])}: {some(row['models'], 3)}",
         ]
         for row in rows
     ]
-    _table(["run", "metric", "held-out", "leaderboard", "most like", "models"], cells, numbers=(2, 3))
+    _table(["run", "metric", "held-out", "leaderboard", "most like", "models"], cells, numeric=(2, 3))
+    for row in rows:
+        if row["problem"]:
+            click.echo(harmless(row["problem"]), err=True)
 
 
 def kaggle_command(result: Result, competition: str, output: str | None) -> str:
     assert result.folder is not None
-    message = result.folder.name + ("" if result.score is None else f", held-out {result.metric} {result.score:.6g}")
-    file = output or str(result.folder / folders.SUBMISSION)
-    pairs = [("-c", competition), ("-f", file), ("-m", message)]
-    # Joined to its flag, a value that starts with a dash cannot be taken for another option.
-    words = [word for flag, text in pairs for word in ([flag + text] if text.startswith("-") else [flag, text])]
-    return shlex.join(["kaggle", "competitions", "submit", *words])
+    message = result.folder.name
+    if result.score is not None:
+        message += f", held-out {result.metric} {result.score:.6g}"
+    file = output or str(result.folder / run_folders.SUBMISSION)
+    words = ["kaggle", "competitions", "submit"]
+    for flag, value in (("-c", competition), ("-f", file), ("-m", message)):
+        if value.startswith("-"):  # joined to its flag, it cannot be taken for another option
+            words.append(flag + value)
+        else:
+            words += [flag, value]
+    return shlex.join(words)
+
+
+def _score_title(result: Result) -> str:
+    return f"OOF {result.metric}" if result.model_scores else ""
+
+
+def _first(items: list[Any], most: int) -> list[Any]:
+    """One item over the limit is kept, since the line that says "1 more" would take its room."""
+    return items if len(items) <= most + 1 else items[:most]
 
 
 def _line(text: str) -> None:
     click.echo(harmless(text))
 
 
-def _table(
-    titles: list[str], rows: list[list[str]], most: int | None = None, numbers: tuple[int, ...] = (1, 2)
-) -> None:
-    from rich.cells import cell_len
-
-    shown = rows if most is None or len(rows) <= most + 1 else rows[:most]
-    table = [[harmless(cell).replace("\n", " ") for cell in row] for row in [titles] * bool(titles) + shown]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    for place, row in enumerate(table):
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        line = "  ".join(
-            gap + cell if c in numbers else cell + gap
-            for c, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-            if widths[c]
-        )
-        click.secho(line.rstrip(), bold=bool(titles) and not place)
+def _table(titles: list[str], rows: list[list[str]], numeric: tuple[int, ...], most: int | None = None) -> None:
+    """The `numeric` columns are aligned to the right. A column with no title and no text is dropped."""
+    shown = rows if most is None else _first(rows, most)
+    kept = [place for place, title in enumerate(titles) if title or any(row[place] for row in shown)]
+    table = Table(box=None, show_header=any(titles), pad_edge=False)
+    for place in kept:
+        table.add_column(_cell(titles[place]), justify="right" if place in numeric else "left", no_wrap=True)
+    for row in shown:
+        table.add_row(*(_cell(row[place]) for place in kept))
+    rendered = io.StringIO()
+    Console(file=rendered, width=UNLIMITED_WIDTH, color_system=None, force_jupyter=False).print(table)
+    for place, line in enumerate(rendered.getvalue().splitlines()):
+        click.secho(line.rstrip(), bold=table.show_header and place == 0)
     if len(shown) < len(rows):
         _line(f"... and {len(rows) - len(shown):,} more; --json or --report lists all")
+
+
+def _cell(text: str) -> Text:
+    """As Text, a name such as [bold] or :smile: is not taken for markup."""
+    return Text(harmless(text).replace("\n", " "))

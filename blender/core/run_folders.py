@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import uuid
@@ -9,9 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from blender.core.files import digest, real_path, writing
 
@@ -19,57 +19,54 @@ FOLDER = "blends"
 SUBMISSION, RECIPE, ARRAYS, REPORT = "submission.csv", "recipe.json", "arrays.npz", "report.html"
 OOF, TEST, LABELS, LEADERBOARD = "oof.csv", "test.csv", "labels.csv", "leaderboard.json"
 MARK = "submission-blender"
+RUN_NAME = re.compile(r"\d+-.+")
+MARK_WITHIN_BYTES = 1_000_000  # a run writes the mark first, but a formatter that sorts keys moves it down
 
 
 def is_run(folder: Path) -> bool:
+    """Known by the mark in its recipe or, so that a damaged run is never read as models, by its name and place."""
     try:
         with (folder / RECIPE).open("rb") as stream:
-            return MARK.encode() in stream.read(200)
+            marked = MARK.encode() in stream.read(MARK_WITHIN_BYTES)
     except OSError:
         return False
+    return marked or (folder.parent.name == FOLDER and bool(RUN_NAME.fullmatch(folder.name)))
 
 
 def earlier(directory: Path) -> list[Path]:
-    """The finished runs in a blends folder, oldest first."""
-    folders = [folder for folder in directory.glob("[0-9]*-*") if is_run(folder)]
+    """The finished runs in a folder of runs, oldest first, those with a damaged or lost recipe among them."""
+    folders = [
+        folder
+        for folder in directory.glob("*-*")
+        if RUN_NAME.fullmatch(folder.name) and (is_run(folder) or os.path.isfile(folder / SUBMISSION))
+    ]
     return sorted(folders, key=lambda folder: (number_of(folder), folder.name))
 
 
 def number_of(folder: Path) -> int:
-    return int(match[1]) if (match := re.match(r"\.?(\d+)", folder.name)) else 0
+    """Of a run, or of the hidden file that claims a number; 0 for anything else."""
+    match = re.match(r"\.?(\d+)", folder.name)
+    return int(match[1]) if match else 0
 
 
-class _Written(BaseModel):
+class _WrittenFile(BaseModel):
     path: str = Field(pattern=r"^[^\x00]*$")
     sha256: str
 
 
-class _Member(BaseModel):
-    name: str
-    weight: float | None
+class _Written(BaseModel):
+    """The one key that is read here, which every format of recipe has."""
+
+    written: list[_WrittenFile]
 
 
-class Record(BaseModel):
-    """What every format of recipe says about its run."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    created: str
-    method: str
-    metric: str | None
-    score: float | None
-    written: list[_Written]
-    models: list[_Member]
-    task: dict[str, Any]
-    form: dict[str, Any]
-
-
-def record_of(folder: Path) -> Record | None:
-    """None if the recipe is damaged, which must not stop other runs."""
+def _copies(run: Path) -> list[_WrittenFile]:
+    """What a run wrote with -o. A damaged recipe names nothing, and must not stop other runs."""
     try:
-        return Record.model_validate_json((folder / RECIPE).read_bytes())
+        written = _Written.model_validate_json((run / RECIPE).read_bytes()).written
     except (OSError, ValueError):
-        return None
+        return []
+    return written[1:]  # the first is the run's own submission.csv
 
 
 class Outputs:
@@ -86,8 +83,7 @@ class Outputs:
         hashes: dict[Path, set[str]] = {}
         for directory in {directory.resolve() for directory in [Path(FOLDER), *self.directories]}:
             for run in earlier(directory):
-                record = record_of(run)
-                for file in record.written[1:] if record else ():  # the first is the run's own submission.csv
+                for file in _copies(run):
                     hashes.setdefault(real_path(directory.parent / file.path), set()).add(file.sha256)
         return hashes
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from blender.core.errors import count
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # they load numpy, which `blend --help` does without
     from blender.core.library import Library
+    from blender.core.task import Task
+
+LARGEST_IN_FULL = 1e12  # beyond this, digits are harder to read than an exponent
 
 
 def harmless(text: str) -> str:
@@ -15,22 +19,32 @@ def harmless(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
-def number(value: float | None, form: str = "#.6g") -> str:
-    """Empty for a missing value. A value that the form would give an exponent is written in full if it is large."""
-    if value is None or value != value:
+def number(value: float | None, spec: str = "#.6g") -> str:
+    """Empty for a missing value. A large value that the format would give an exponent is written in full."""
+    if value is None or math.isnan(value):
         return ""
-    text = f"{value + 0:{form}}"
-    return f"{value:{'+' * form.startswith('+')},.0f}" if "e+" in text and abs(value) < 1e12 else text.rstrip(".")
+    text = f"{value + 0:{spec}}"  # adding 0 turns -0.0 into 0.0
+    if "e+" in text and abs(value) < LARGEST_IN_FULL:
+        return f"{value:+,.0f}" if spec.startswith("+") else f"{value:,.0f}"
+    return text.rstrip(".")
 
 
 def headline(library: Library) -> str:
-    task, models = library.task, count(len(library.models), "model")
-    what = {"binary": "two classes", "multiclass": count(len(task.classes), "class")}.get(task.kind, task.kind)
-    if len(task.targets) > 1:
-        what += f", {len(task.targets)} targets"
-    elif task.kind == "binary":
-        what += f" (positive: {task.classes[1]})"
-    parts = [f"{len(library.sound):,} of {models}" if library.left_out else models, what]
-    parts += [] if library.y is None else [count(library.y.shape[1], "OOF row")]
-    parts += [count(model.test.values.shape[1], "test row") for model in library.models if model.test][:1]
+    models = count(len(library.models), "model")
+    if library.left_out:
+        models = f"{len(library.sound):,} of {models}"
+    parts = [models, _task_in_words(library.task)]
+    if library.y is not None:
+        parts.append(count(library.y.shape[1], "OOF row"))
+    if tests := [model.test for model in library.models if model.test]:
+        parts.append(count(tests[0].values.shape[1], "test row"))
     return ", ".join(parts)
+
+
+def _task_in_words(task: Task) -> str:
+    if task.exclusive:
+        return count(len(task.classes), "class")
+    what = task.kind if task.positive is None else "two classes"
+    if len(task.targets) > 1:
+        return f"{what}, {len(task.targets)} targets"
+    return what if task.positive is None else f"{what} (positive: {task.positive})"

@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import math
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from blender.core import files
-from blender.core import run_folders as folders
-from blender.core.arrays import subsample
+from blender.core import files, run_folders
+from blender.core.arrays import Array, subsample
 from blender.core.errors import BlendError, unknown
+from blender.output.recipe import Document, read_document
 from blender.reading import cells
 from blender.reading.columns import correlation
 from blender.reading.formats import open_table
@@ -21,10 +22,19 @@ from blender.reading.formats import open_table
 if TYPE_CHECKING:
     import pandas as pd
 
-COMPARED_ROWS = 20_000
+COMPARED_ROWS = 20_000  # enough for the four decimals that are shown of a correlation near 1
 
 
-def runs(directory: str | os.PathLike[str] = folders.FOLDER) -> pd.DataFrame:
+@dataclass(frozen=True)
+class _Answers:
+    """Some rows of a submission, in id order."""
+
+    ids: Any  # Arrow text, or None
+    values: Array  # numbers, or the hashes of labels and lists
+    numeric: bool
+
+
+def runs(directory: str | os.PathLike[str] = run_folders.FOLDER) -> pd.DataFrame:
     """A row for each earlier run, as `blend runs` lists them."""
     import pandas as pd
 
@@ -32,74 +42,101 @@ def runs(directory: str | os.PathLike[str] = folders.FOLDER) -> pd.DataFrame:
 
 
 def record_leaderboard(
-    run: str | int | os.PathLike[str], score: float, directory: str | os.PathLike[str] = folders.FOLDER
+    run: str | int | os.PathLike[str], score: float, directory: str | os.PathLike[str] = run_folders.FOLDER
 ) -> Path:
     """Keep a run's leaderboard score beside it. `run` is its number, its name or its folder."""
-    known, text = folders.earlier(Path(directory)), str(run)
-    found = [f for f in known if f.name == Path(text).name or (text.isdecimal() and folders.number_of(f) == int(text))]
-    if not found:
-        raise unknown("run", text, [folder.name for folder in known] or ["none yet"])
+    folder = find_run(str(run), Path(directory))
     if not math.isfinite(score):
         raise BlendError(f"The leaderboard score must be a number, not {score}.")
-    files.replace_whole(found[0] / folders.LEADERBOARD, json.dumps({"score": float(score)}).encode())
-    return found[0]
+    files.replace_whole(folder / run_folders.LEADERBOARD, json.dumps({"score": float(score)}).encode())
+    return folder
+
+
+def find_run(run: str, directory: Path) -> Path:
+    """By its number, its name or its folder."""
+    known = run_folders.earlier(directory)
+    for folder in known:
+        if folder.name == Path(run).name or (run.isdecimal() and run_folders.number_of(folder) == int(run)):
+            return folder
+    raise unknown("run", run, [folder.name for folder in known] or ["none yet"])
 
 
 def run_rows(directory: Path) -> list[dict[str, Any]]:
-    records = {folder: record for folder in folders.earlier(directory) if (record := folders.record_of(folder))}
-    answers = {folder: _answers(folder, record) for folder, record in records.items()}
-    rows = []
-    for folder, record in records.items():
-        likeness = {other.name: _likeness(answers[folder], answers[other]) for other in records if other != folder}
-        likeness = {name: value for name, value in likeness.items() if value is not None}
-        nearest = max(likeness, key=lambda name: likeness[name] or 0, default=None)
-        rows.append(
-            {
-                "run": folder.name,
-                "created": record.created,
-                "method": record.method,
-                "metric": record.metric,
-                "models": [model.name for model in record.models if model.weight != 0],
-                "score": record.score,
-                "leaderboard": _leaderboard(folder),
-                "nearest": nearest,
-                "likeness": likeness.get(nearest or ""),
-            }
-        )
-    return rows
+    """A run whose recipe does not open has a row too, with its `problem`."""
+    rows, answers = {}, {}
+    for folder in run_folders.earlier(directory):
+        row = dict.fromkeys(["run", "created", "method", "metric", "models", "score", "leaderboard"])
+        row |= {"run": folder.name, "models": [], "leaderboard": _leaderboard(folder)}
+        row |= dict.fromkeys(["nearest", "likeness", "problem"])
+        try:
+            document = read_document(folder / run_folders.RECIPE)
+        except BlendError as error:
+            row["problem"] = str(error)
+        else:
+            row |= _described(document)
+            if own := _answers(folder, document):
+                answers[folder.name] = own
+        rows[folder.name] = row
+    for name in answers:
+        rows[name] |= _nearest(name, answers)
+    return list(rows.values())
+
+
+def _described(document: Document) -> dict[str, Any]:
+    return {
+        "created": document.created,
+        "method": document.method,
+        "metric": document.metric,
+        "models": [model.name for model in document.models if model.weight != 0],
+        "score": document.score,
+    }
 
 
 def _leaderboard(folder: Path) -> float | None:
     try:
-        return float(json.loads((folder / folders.LEADERBOARD).read_bytes())["score"])
+        score = float(json.loads((folder / run_folders.LEADERBOARD).read_bytes())["score"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
+    return score if math.isfinite(score) else None
 
 
-def _answers(folder: Path, record: folders.Record) -> tuple[Any, np.ndarray] | None:
-    """Some ids of a submission and its answers there, in id order."""
+def _answers(folder: Path, document: Document) -> _Answers | None:
+    """None if the submission is gone or does not match its recipe."""
+    form = document.form
+    id_places = [place for place, name in enumerate(form.columns) if name in form.id_columns]
     try:
-        table, form = open_table(str(folder / folders.SUBMISSION), "run"), record.form
-        ids = [place for place, name in enumerate(form["columns"]) if name in form["id_columns"]]
-        columns = table.load(ids, [place for place in range(len(table.names)) if place not in ids])
-    except (BlendError, LookupError, TypeError):
+        table = open_table(str(folder / run_folders.SUBMISSION), "run")
+        if len(table.names) != len(form.columns) or len(id_places) == len(form.columns):
+            return None
+        columns = table.load(id_places, [place for place in range(len(table.names)) if place not in id_places])
+    except BlendError:
         return None
-    order = cells.in_order(columns[0]) if ids else np.arange(len(columns[0]))
+    order = cells.in_order(columns[0]) if id_places else np.arange(len(columns[0]))
     order = order[subsample(len(order), COMPARED_ROWS)]
-    values = [cells.take(column, order) for column in columns[len(ids) :]]
-    if form.get("labels") or record.task.get("kind") == "lists" or not all(map(cells.is_numeric, values)):
-        return columns[0].take(order) if ids else None, np.array([hash(cell) for c in values for cell in c.tolist()])
-    return columns[0].take(order) if ids else None, np.concatenate(values, dtype=float)
+    ids = columns[0].take(order) if id_places else None
+    values = [cells.take(column, order) for column in columns[len(id_places) :]]
+    gives_lists = document.procedure is not None and document.procedure.decision.gives == "lists"
+    if form.labels or gives_lists or not all(map(cells.is_numeric, values)):
+        return _Answers(ids, np.array([hash(cell) for column in values for cell in column.tolist()]), numeric=False)
+    return _Answers(ids, np.concatenate(values, dtype=float), numeric=True)
 
 
-def _likeness(ours: tuple[Any, np.ndarray] | None, theirs: tuple[Any, np.ndarray] | None) -> float | None:
-    """The correlation of numbers, or the share of equal labels or lists; None if they are not comparable."""
-    if (
-        not ours
-        or not theirs
-        or (ours[1].shape, ours[1].dtype) != (theirs[1].shape, theirs[1].dtype)
-        or ours[0] != theirs[0]
-    ):
-        return None
-    equal = float((ours[1] == theirs[1]).mean())
-    return equal if ours[1].dtype.kind == "i" or equal == 1 else correlation(ours[1], theirs[1])
+def _nearest(name: str, answers: dict[str, _Answers]) -> dict[str, Any]:
+    own = answers[name]
+    likeness = {
+        other: _likeness(own, theirs) for other, theirs in answers.items() if other != name and _comparable(own, theirs)
+    }
+    if not likeness:
+        return {}
+    nearest = max(likeness, key=likeness.__getitem__)
+    return {"nearest": nearest, "likeness": likeness[nearest]}
+
+
+def _comparable(ours: _Answers, theirs: _Answers) -> bool:
+    return ours.numeric == theirs.numeric and ours.values.shape == theirs.values.shape and ours.ids == theirs.ids
+
+
+def _likeness(ours: _Answers, theirs: _Answers) -> float:
+    """The correlation of numbers, or the share of equal labels or lists."""
+    equal = float((ours.values == theirs.values).mean())
+    return correlation(ours.values, theirs.values) if ours.numeric and equal < 1 else equal

@@ -1,115 +1,93 @@
-"""Answers as the table that the leaderboard wants, and tables as bytes."""
+"""The answers for the test rows, and the checks that a run puts them through."""
 
 from __future__ import annotations
 
-import gzip
+import csv
 import io
-import zipfile
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.csv
 
-from blender.core.arrays import NO_ITEM, Array
-from blender.core.errors import BlendError
-from blender.core.form import SPACED, Form
-from blender.core.task import Task
-from blender.reading.cells import whole_numbers
+from blender.core.arrays import Array
+from blender.core.errors import BlendError, some
+from blender.core.form import Form
+from blender.core.library import Library
+from blender.evaluation.cross_validation import Procedure
+from blender.metrics import Metric
+from blender.output.columns import submission_columns
+from blender.output.faults import Fault, id_faults, value_faults
+from blender.output.formats import Columns, csv_bytes
+from blender.solvers.batches import Source
 
-Columns = dict[str, Any]  # Arrow arrays by name
-SUFFIXES = (".csv", ".csv.gz", ".zip", ".parquet")
+MAX_BLOCK_BYTES = 2**31 - 1  # Arrow's limit. One block takes a line of any length
 
 
-def submission_columns(task: Task, form: Form, ids: Columns, answers: Array) -> Columns:
-    titles = form.value_columns
-    names = pa.array(
-        form.spelling or (task.outputs if task.kind == "binary" and not form.labels else task.classes), pa.string()
+@dataclass(frozen=True)
+class Submission:
+    scores: Array  # fused, before the decision
+    answers: Array
+    columns: Columns
+    test_rows: int
+
+
+def make_submission(library: Library, procedure: Procedure, test: Source, metric: Metric | None) -> Submission:
+    """Refuses values that `blend check` would refuse."""
+    form = library.form
+    scores = procedure.predict(test)
+    answers = procedure.decision.apply(scores)
+    columns = submission_columns(library.task, form, library.test_ids, answers)
+    if not form.long:  # its cells are single items and whole numbers, which have no range to leave
+        faults = value_faults({name: columns[name] for name in form.value_columns}, {}, metric)
+        if answers.dtype.kind == "i":  # a list may be short if the models' lists were, and a class may be named nan
+            faults = [fault for fault in faults if fault.kind != "missing"]
+        _refuse(faults, "Look at the test files in those rows.")
+    return Submission(scores, answers, columns, len(test))
+
+
+def submission_csv(submission: Submission, form: Form, test_ids: Columns) -> bytes:
+    """The file's content, once it has been parsed again and found to have the form's header and the test rows."""
+    content = csv_bytes(submission.columns, form.header, form.separator)
+    faults = _layout_faults(content, form, test_ids, submission.test_rows)
+    _refuse(faults, "This is a fault in submission-blender, and nothing was written. Please report it.")
+    return content
+
+
+def _layout_faults(content: bytes, form: Form, test_ids: Columns, test_rows: int) -> list[Fault]:
+    if form.header:
+        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+        header = next(csv.reader(lines, delimiter=form.separator))
+        if tuple(header) != form.columns:
+            return [Fault("header", f"Its header is {some(header, 12)}, and should be {some(form.columns, 12)}.")]
+    try:
+        table = _parse(content, form, list(test_ids) or [form.columns[0]])
+    except pa.ArrowInvalid as error:
+        return [Fault("unreadable", str(error))]
+    if form.long:  # a row has as many lines as items
+        return []
+    faults = []
+    if len(table) != test_rows:
+        faults.append(Fault("rows", f"It has {len(table):,} rows, for {test_rows:,} test rows."))
+    if test_ids:
+        ids = [table[name].combine_chunks() for name in test_ids]
+        faults += id_faults(ids, [column.cast(pa.string()).fill_null("") for column in test_ids.values()])
+    return faults
+
+
+def _parse(content: bytes, form: Form, wanted: list[str]) -> pa.Table:
+    """By Arrow's parser, which shares no code with our writer. It checks every line's number of cells."""
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(
+            column_names=form.columns, block_size=min(len(content) + 1, MAX_BLOCK_BYTES), use_threads=False
+        ),
+        pyarrow.csv.ParseOptions(delimiter=form.separator, newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
     )
-    if form.long:
-        rows, places = np.nonzero(answers.T != NO_ITEM)
-        rising = "rank" in titles[-1].casefold()
-        values = [names.take(answers[places, rows]), pa.array(places + 1 if rising else len(answers) - places)]
-        ids = {name: column.take(rows) for name, column in ids.items()}
-    elif answers.dtype.kind == "f":
-        if task.kind == "binary" and len(titles) > len(answers):
-            answers = np.concatenate([1 - answers, answers])
-        values = [pa.array(answers[output]) for output in form.outputs]
-    elif form.labels and len(titles) > len(answers):
-        values = [pa.array((answers[0] == output).astype(np.int8)) for output in form.outputs]
-    elif form.labels:
-        values = [names.take(answers[output]) for output in form.outputs]
-    else:
-        values = list_columns(names, answers, len(titles), form.list_style)
-    columns = ids | dict(zip(titles, values, strict=True))
-    return {name: columns[name] for name in form.columns if name in columns}
+    return table.slice(1) if form.header else table
 
 
-def list_columns(names: Any, lists: Array, width: int = 1, style: tuple[str, str, str] = SPACED) -> list[Any]:
-    """Space-separated in one column, or an item in each of several."""
-    if width > 1:
-        lists = np.pad(lists[:width], ((0, max(width - len(lists), 0)), (0, 0)), constant_values=NO_ITEM)
-        return [names.take(pa.array(place, mask=place == NO_ITEM)) for place in lists]
-    present = lists.T != NO_ITEM
-    offsets = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-    joined = pc.binary_join(pa.LargeListArray.from_arrays(offsets, names.take(lists.T[present])), style[1])
-    return [pc.binary_join_element_wise(style[0], joined, style[2], "") if style[0] else joined]
-
-
-def score_columns(task: Task, ids: Columns, scores: Array) -> Columns:
-    """Fused scores in the layout of a model's file."""
-    if task.kind == "lists":
-        return ids | {task.targets[0]: list_columns(pa.array(task.classes, pa.string()), scores)[0]}
-    return ids | {name: pa.array(column) for name, column in zip(task.outputs, scores, strict=True)}
-
-
-def csv_bytes(columns: Columns, header: bool = True, separator: str = ",") -> bytes:
-    """Floats in their shortest exact form, and quotes only where they are needed.
-
-    Arrow's own writer quotes all text or none, and some leaderboards take quotes for part of the id.
-    """
-    gap, end = pa.scalar(separator, pa.large_string()), pa.scalar("\n", pa.large_string())
-
-    def text(column: Any) -> Any:
-        cells = column.cast(pa.large_string()).fill_null("")
-        if pa.types.is_floating(column.type):
-            return cells
-        special = pc.match_substring_regex(cells, f'["\r\n{separator}]')
-        if not pc.any(special).as_py():
-            return cells
-        quote, nothing = pa.scalar('"', pa.large_string()), pa.scalar("", pa.large_string())
-        quoted = pc.binary_join_element_wise(quote, pc.replace_substring(cells, '"', '""'), quote, nothing)
-        return pc.if_else(special, quoted, cells)
-
-    lines = pc.binary_join_element_wise(*map(text, columns.values()), gap)
-    body = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), end)[0].as_buffer()
-    first = separator.join(text(pa.array(list(columns), pa.string())).to_pylist()) + "\n" if header else ""
-    return b"".join([first.encode(), body, b"\n"])
-
-
-def check_suffix(path: Path) -> None:
-    if not path.name.lower().endswith(SUFFIXES):
-        raise BlendError(f"-o {path}: end the name with one of {', '.join(SUFFIXES)}.")
-
-
-def packed(path: Path, csv: bytes, columns: Columns) -> bytes:
-    """In the format that the name asks for, without time stamps, so that equal runs give equal bytes."""
-    name, buffer = path.name.lower(), io.BytesIO()
-    if name.endswith(".gz"):
-        return gzip.compress(csv, compresslevel=4, mtime=0)
-    if name.endswith(".zip"):
-        with zipfile.ZipFile(buffer, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(path.stem.removesuffix(".csv") + ".csv"), csv, zipfile.ZIP_DEFLATED, 4)
-    elif name.endswith(".parquet"):
-        import pyarrow.parquet
-
-        pyarrow.parquet.write_table(pa.table({title: _typed(column) for title, column in columns.items()}), buffer)
-    else:
-        return csv
-    return buffer.getvalue()
-
-
-def _typed(column: Any) -> Any:
-    numbers = whole_numbers(column) if pa.types.is_string(column.type) else None
-    return column if numbers is None else numbers
+def _refuse(faults: list[Fault], remedy: str) -> None:
+    if faults:
+        messages = [fault.message for fault in faults]
+        raise BlendError("\n".join(["The blend would not be an acceptable submission.", *messages, remedy]))

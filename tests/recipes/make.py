@@ -23,6 +23,7 @@ CASES = {
     "median": ("multiclass", {"metric": "map@2", "method": "median"}),
     "vote": ("binary", {"metric": "accuracy", "method": "vote"}),
     "rank": ("binary", {"metric": "auc", "method": "rank"}),
+    "ridge": ("regression", {"metric": "rmsle", "method": "stack", "disagreement": True}),
     "rrf": ("lists", {"metric": "mrr@3", "method": "rrf"}),
 }
 stages.FINAL_TREES, stages.WAVES = stages.FOLD_TREES, 16  # to keep the fixtures small

@@ -1,0 +1,126 @@
+"""From a library and a selection to a fitted procedure with its held-out score."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from blender.core.errors import BlendError
+from blender.core.findings import Finding
+from blender.core.library import Library, Model
+from blender.core.options import Options
+from blender.evaluation.cross_validation import HeldOut, Procedure, fit_procedure, hold_out
+from blender.evaluation.intervals import Gain, compare
+from blender.evaluation.model_scores import ModelScores
+from blender.evaluation.splits import make_plans
+from blender.evaluation.twins import has_split_twins
+from blender.methods import METHODS
+from blender.methods.problem import Problem
+from blender.methods.selection import Selection
+from blender.metrics import Metric
+from blender.metrics.decisions import plain_decision
+from blender.solvers.batches import Source
+
+SPLIT_TWINS = Finding(
+    "groups",
+    None,
+    "Training rows have near-twins in other folds, and test rows have none, so the blend stays linear.",
+    "If rows come in groups, name them with --groups.",
+)
+INTERRUPTED = "interrupted: this is the best blend so far, and it has no held-out score"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A procedure and, where it could be measured, how it does on held-out rows."""
+
+    members: list[Model]  # those that the procedure is given
+    procedure: Procedure
+    explanation: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    history: list[float] = field(default_factory=list)  # the scores that a search tried
+    validation: str = ""  # how rows were held out, in words
+    held_out: HeldOut | None = None  # of the first repeat
+    score: float | None = None
+    gains: dict[str, Gain] = field(default_factory=dict)
+
+
+def fit(
+    library: Library, selection: Selection, options: Options, metric: Metric | None, scores: ModelScores | None
+) -> Fitted:
+    """Without a metric, labels and every member's OOF, the selection's weights are used as they are."""
+    if scores and all(model.oof for model in selection.members):
+        return _cross_validated(library, selection, options, scores)
+    return Fitted(selection.members, _unfitted(library, selection, metric), selection.notes)
+
+
+def oof_source(library: Library, members: list[Model]) -> Source:
+    return Source(library.task, [model.oof.values for model in members if model.oof], library.train_features)
+
+
+def source_for_test(library: Library, members: list[Model]) -> Source | None:
+    """None unless every member has test predictions."""
+    arrays = [model.test.values for model in members if model.test]
+    return Source(library.task, arrays, library.test_features) if len(arrays) == len(members) else None
+
+
+def make_problems(library: Library, members: list[Model], options: Options, scores: ModelScores) -> list[Problem]:
+    """One for each repeat."""
+    assert library.y is not None
+    source, member_scores = oof_source(library, members), np.array([scores.by_name[model.name] for model in members])
+    return [
+        Problem(source, library.y, library.weight, scores.scorer, plan, options, member_scores)
+        for plan in make_plans(library, options)
+    ]
+
+
+def _cross_validated(library: Library, selection: Selection, options: Options, scores: ModelScores) -> Fitted:
+    method, problems = METHODS[selection.method], make_problems(library, selection.members, options, scores)
+    findings = []
+    if _would_learn_from_twins(library, selection, problems[0]):
+        problems = [replace(problem, split_twins=True) for problem in problems]
+        findings.append(SPLIT_TWINS)
+    validation = problems[0].plan.description
+    if len(problems) > 1:
+        validation += f", {len(problems)} repeats"
+
+    procedure, final = fit_procedure(problems[0], method, selection.weights, problems[0].everything)[:2]
+    explanation = [*selection.notes, *final.notes]
+    if decision := procedure.decision.describe():
+        explanation.append(decision)
+    fitted = Fitted(selection.members, procedure, explanation, findings, final.history, validation)
+    interrupted = replace(fitted, explanation=[*explanation, INTERRUPTED])
+    if final.interrupted:
+        return interrupted
+    repeats = []
+    try:
+        while problems:  # taken off the list, so that each one's caches are freed in turn
+            repeats.append(hold_out(problems.pop(0), method, selection.weights))
+    except KeyboardInterrupt:
+        if not final.history:
+            raise
+        return interrupted  # a long search is worth keeping without its score
+
+    score, gains = compare(scores.scorer, library, repeats, options.seed)
+    if not np.isfinite(score):
+        return replace(fitted, held_out=repeats[0])
+    return replace(fitted, held_out=repeats[0], score=score, gains=gains)
+
+
+def _would_learn_from_twins(library: Library, selection: Selection, problem: Problem) -> bool:
+    if selection.method != "auto" or library.task.lists:
+        return False
+    test = source_for_test(library, selection.members)
+    return test is not None and has_split_twins(problem, test)
+
+
+def _unfitted(library: Library, selection: Selection, metric: Metric | None) -> Procedure:
+    build, form = METHODS[selection.method].build, library.form
+    assert build is not None
+    test = source_for_test(library, selection.members)
+    if test is None:
+        raise BlendError("There are no test predictions to blend and no --metric to score by. Give either.")
+    list_length = metric.k if metric and metric.k else form.depth
+    decision = plain_decision(library.task, metric, form.labels, form.depth)
+    return Procedure(np.arange(len(selection.members)), build(test, selection.weights, list_length), decision)
