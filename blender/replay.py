@@ -57,6 +57,7 @@ def replay(path: Path, read: Reader, options: Options) -> Result:
         label_values=label_values(found, task),
         id_values=found.id_values,
         notes=[*found.notes, *_notes_on_ranks(saved, rows)],
+        sample_file=found.sample_file,
         inputs=list(dict.fromkeys(found.inputs)),
     )
     # A model that the blend does not read keeps its place, with another's predictions standing in.

@@ -79,6 +79,7 @@ class Library:
     notes: list[str] = field(default_factory=list)  # the inferences made in reading
     skipped: dict[str, str] = field(default_factory=dict)  # file: why
     by_position: bool = False  # OOF files were matched to the labels without ids
+    sample_file: str | None = None
     inputs: list[str] = field(default_factory=list)  # the files that were used
 
     @property

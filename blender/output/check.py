@@ -3,14 +3,29 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from blender import metrics
 from blender.core.errors import BlendError, about, count, some
-from blender.output.faults import Fault, id_faults, value_faults
+from blender.core.library import Library
+from blender.output.faults import Fault, id_faults, row_faults, value_faults
+from blender.output.formats import Columns
+from blender.reading.delimited import Delimited
 from blender.reading.formats import open_table
 from blender.reading.tables import Table
 from blender.reading.template import Template
+
+SHOWN_COLUMNS = 12  # of a header, on one line
+
+
+@dataclass(frozen=True)
+class _Cells:
+    header: list[str] | None
+    columns: list[Any]  # Arrow text
 
 
 def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: str | None = None) -> list[Fault]:
@@ -20,56 +35,95 @@ def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: 
     named_metric = metrics.named(metric) if metric else None
     template = Template.of(open_table(os.fspath(sample), "--sample"), [], [])
     with about(sample):
-        wanted = dict(zip(template.table.names, _as_text(template.table), strict=True))
-    if not os.path.isfile(file):
+        model = _tidied(template.table)
+    path = Path(file).expanduser()
+    if not os.path.isfile(path):
         raise BlendError(f"{file}: there is no such file.")
     try:
         table = open_table(os.fspath(file), "FILE")
         with about(file):
-            loaded = _as_text(table)
+            cells = _as_written(path, table, model.header) if isinstance(table, Delimited) else _tidied(table)
     except BlendError as error:
         return [Fault("unreadable", str(error))]
 
-    faults = _header_faults(table, template.table)
-    columns = _by_sample_names(table, loaded, list(wanted))
+    faults = _dialect_faults(table, template.table) + _header_faults(cells, model)
+    wanted = dict(zip(template.table.names, model.columns, strict=True))
+    columns = _by_sample_names(cells, list(wanted))
     if columns is None:
         return faults
-    rows, sample_rows = len(loaded[0]), len(next(iter(wanted.values())))
-    if rows != sample_rows:
-        faults.append(Fault("rows", f"It has {rows:,} rows, and the sample {sample_rows:,}."))
-    ids, carried = template.titles(template.ids), template.titles(template.carried)
+    faults += row_faults(len(cells.columns[0]), len(model.columns[0]))
+    ids, carried = template.titles(template.ids), template.titles(list(template.carried))
     if ids:
         faults += id_faults([columns[name] for name in ids], [wanted[name] for name in ids])
     answers = {name: column for name, column in columns.items() if name not in ids and name not in carried}
     return faults + value_faults(answers, wanted, named_metric)
 
 
-def _as_text(table: Table) -> list[Any]:
-    return table.load(range(len(table.names)), [])
+def expected_ids(library: Library) -> Columns:
+    """The ids that a run must write. A sample's are read afresh, so that a slip in loading cannot vouch for itself."""
+    if library.sample_file and library.test_ids:
+        sample = open_table(library.sample_file, "--sample")
+        if places := sample.find_all(list(library.test_ids)):
+            with about(library.sample_file):
+                return dict(zip(library.test_ids, sample.load(places, []), strict=True))
+    return dict(library.test_ids)
 
 
-def _header_faults(table: Table, sample: Table) -> list[Fault]:
+def _tidied(table: Table) -> _Cells:
+    """As a run reads its inputs: without title lines, empty rows, or spaces around a cell."""
+    return _Cells(table.names if table.header else None, table.load(range(len(table.names)), []))
+
+
+def _as_written(path: Path, table: Delimited, sample_header: list[str] | None) -> _Cells:
+    """By pandas, as leaderboards read it: a space is part of a name or an id, and a line of separators is a row."""
+    import pandas as pd
+
+    try:
+        frame = pd.read_csv(
+            path, sep=table.separator, header=None, skiprows=_title_lines(table), dtype=str, na_filter=False
+        )
+    except UnicodeDecodeError:
+        raise BlendError("it is not UTF-8 text. Save it as CSV in UTF-8.") from None
+    except ValueError as error:
+        raise BlendError(f"a leaderboard could not parse it. {str(error).strip()}") from None
+    columns = [pa.array(frame[place].to_numpy(object), pa.string()) for place in frame]
+    first_row = frame.iloc[0].tolist()
+    if table.header or first_row == sample_header:
+        return _Cells(first_row, [column[1:] for column in columns])
+    return _Cells(None, columns)
+
+
+def _title_lines(table: Table) -> int:
+    return table.skip - table.header if isinstance(table, Delimited) else 0
+
+
+def _dialect_faults(table: Table, sample: Table) -> list[Fault]:
     faults = []
     if table.separator != sample.separator and len(sample.names) > 1:
         faults.append(
             Fault("separator", f"Its separator is {table.separator!r}, and the sample's {sample.separator!r}.")
         )
-    if getattr(table, "skip", 0) > max(getattr(sample, "skip", 0), table.header):  # only text has lines to skip
+    if _title_lines(table) > _title_lines(sample):
         faults.append(Fault("header", "It has lines above its header."))
-    if (table.header, table.names) != (sample.header, sample.names):
-        faults.append(Fault("header", f"Its header is {_header(table)}; the sample's is {_header(sample)}."))
     return faults
 
 
-def _header(table: Table) -> str:
-    return some(table.names, 12) if table.header else f"absent, with {count(len(table.names), 'column')}"
+def _header_faults(cells: _Cells, sample: _Cells) -> list[Fault]:
+    if cells.header == sample.header and len(cells.columns) == len(sample.columns):
+        return []
+    return [Fault("header", f"Its header is {_shown_header(cells)}; the sample's is {_shown_header(sample)}.")]
 
 
-def _by_sample_names(table: Table, columns: list[Any], names: list[str]) -> dict[str, Any] | None:
+def _shown_header(cells: _Cells) -> str:
+    if cells.header is None:
+        return f"absent, with {count(len(cells.columns), 'column')}"
+    return some(map(repr, cells.header), SHOWN_COLUMNS)
+
+
+def _by_sample_names(cells: _Cells, names: list[str]) -> Columns | None:
     """Columns are matched by name, or else by position; None if neither works."""
-    places = {name: place for name in names if (place := table.find(name)) is not None}
-    if len(places) == len(names):
-        return {name: columns[place] for name, place in places.items()}
-    if len(columns) == len(names):
-        return dict(zip(names, columns, strict=True))
+    if cells.header and set(names) <= set(cells.header):
+        return {name: cells.columns[cells.header.index(name)] for name in names}
+    if len(cells.columns) == len(names):
+        return dict(zip(names, cells.columns, strict=True))
     return None

@@ -27,6 +27,10 @@ class Fault:
     rows: tuple[int, ...] = ()  # the first few, counted from 1 below the header
 
 
+def row_faults(rows: int, wanted: int) -> list[Fault]:
+    return [] if rows == wanted else [Fault("rows", f"It has {count(rows, 'row')}, and should have {wanted:,}.")]
+
+
 def id_faults(id_columns: list[Any], sample_columns: list[Any]) -> list[Fault]:
     """Any order of rows is accepted."""
     ids, wanted = (pc.binary_join_element_wise(*columns, JOINER) for columns in (id_columns, sample_columns))
@@ -49,7 +53,7 @@ def value_faults(columns: Columns, sample: Columns, metric: Metric | None) -> li
             numbers = column.to_numpy(zero_copy_only=False)
             faults += _faults("missing", np.isnan(numbers), f"{name} is missing")
         elif _should_be_numbers(sample.get(name), metric):
-            numbers, unparsed = _parse_numbers(name, column.fill_null(""))
+            numbers, unparsed = _parse_numbers(name, pc.ascii_trim_whitespace(column.fill_null("")))
             faults += unparsed
         else:
             faults += _text_faults(name, column.fill_null(""), sample.get(name), metric, len(columns))
@@ -100,7 +104,8 @@ def _number_faults(name: str, numbers: Array, column: Any, metric: Metric | None
 
 
 def _text_faults(name: str, column: Any, sample: Any, metric: Metric | None, width: int) -> list[Fault]:
-    faults = _faults("missing", pc.is_in(pc.utf8_lower(column), pa.array(["", "nan"])), f"{name} is missing")
+    missing = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(column)), pa.array(["", "nan"]))
+    faults = _faults("missing", missing, f"{name} is missing")
     if metric is None:
         return faults
     if metric.answer == "label" and sample is not None and not pc.any(_is_number(sample)).as_py():

@@ -43,7 +43,7 @@ def save_run(run: Run, directory: Path, copy: Path | None, report_html: str | No
 
         def write(name: str) -> None:
             if name == run_folders.SUBMISSION:
-                content = submission_csv(submission, run.library.form, run.library.test_ids)
+                content = submission_csv(submission, run.library.form)
             else:
                 content = csv_bytes(score_tables[name])
             (draft / name).write_bytes(content)

@@ -6,6 +6,7 @@ import csv
 import io
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -15,8 +16,9 @@ from blender.core.form import Form
 from blender.core.library import Library
 from blender.evaluation.cross_validation import Procedure
 from blender.metrics import Metric
+from blender.output.check import expected_ids
 from blender.output.columns import submission_columns
-from blender.output.faults import Fault, id_faults, value_faults
+from blender.output.faults import Fault, id_faults, row_faults, value_faults
 from blender.output.formats import Columns, csv_bytes
 from blender.solvers.batches import Source
 
@@ -29,12 +31,17 @@ class Submission:
     answers: Array
     columns: Columns
     test_rows: int
+    expected_ids: Columns  # kept for `submission_csv`, since the sample may be gone by then
 
 
 def make_submission(library: Library, procedure: Procedure, test: Source, metric: Metric | None) -> Submission:
     """Refuses values that `blend check` would refuse."""
     form = library.form
     scores = procedure.predict(test)
+    if np.isnan(scores).any():  # a decision would turn it into a label like any other
+        raise BlendError(
+            "The blend gives no number for some test rows. Look for huge values in the test files, or in the recipe."
+        )
     answers = procedure.decision.apply(scores)
     columns = submission_columns(library.task, form, library.test_ids, answers)
     if not form.long:  # its cells are single items and whole numbers, which have no range to leave
@@ -42,14 +49,14 @@ def make_submission(library: Library, procedure: Procedure, test: Source, metric
         if answers.dtype.kind == "i":  # a list may be short if the models' lists were, and a class may be named nan
             faults = [fault for fault in faults if fault.kind != "missing"]
         _refuse(faults, "Look at the test files in those rows.")
-    return Submission(scores, answers, columns, len(test))
+    return Submission(scores, answers, columns, len(test), expected_ids(library))
 
 
-def submission_csv(submission: Submission, form: Form, test_ids: Columns) -> bytes:
-    """The file's content, once it has been parsed again and found to have the form's header and the test rows."""
+def submission_csv(submission: Submission, form: Form) -> bytes:
+    """The file's content, once it has been parsed again and found to have the form's header and the expected ids."""
     content = csv_bytes(submission.columns, form.header, form.separator)
-    faults = _layout_faults(content, form, test_ids, submission.test_rows)
-    _refuse(faults, "This is a fault in submission-blender, and nothing was written. Please report it.")
+    faults = _layout_faults(content, form, submission.expected_ids, submission.test_rows)
+    _refuse(faults, "Nothing was written. Unless the sample changed during the run, please report this as a bug.")
     return content
 
 
@@ -58,16 +65,14 @@ def _layout_faults(content: bytes, form: Form, test_ids: Columns, test_rows: int
         lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
         header = next(csv.reader(lines, delimiter=form.separator))
         if tuple(header) != form.columns:
-            return [Fault("header", f"Its header is {some(header, 12)}, and should be {some(form.columns, 12)}.")]
+            return [Fault("header", f"Its header is {some(header)}, and should be {some(form.columns)}.")]
     try:
         table = _parse(content, form, list(test_ids) or [form.columns[0]])
     except pa.ArrowInvalid as error:
         return [Fault("unreadable", str(error))]
     if form.long:  # a row has as many lines as items
         return []
-    faults = []
-    if len(table) != test_rows:
-        faults.append(Fault("rows", f"It has {len(table):,} rows, for {test_rows:,} test rows."))
+    faults = row_faults(len(table), test_rows)
     if test_ids:
         ids = [table[name].combine_chunks() for name in test_ids]
         faults += id_faults(ids, [column.cast(pa.string()).fill_null("") for column in test_ids.values()])

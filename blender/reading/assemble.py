@@ -49,7 +49,7 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
     form = submission_form(found, task, metric, options.method, hard) if needs_test else Form(task.targets)
     library = Library(task, models, form, test_ids=found.test_ids, findings=found.findings, notes=found.notes)
     library.skipped, library.inputs = found.skipped, list(dict.fromkeys(found.inputs))
-    library.by_position = found.by_position
+    library.by_position, library.sample_file = found.by_position, found.sample_file
     library.label_values, library.id_values = label_values(found, task), found.id_values
     for model in models:
         if needs_test and found.test and not model.test:

@@ -36,6 +36,7 @@ class Found:
     labels: Raw | None = None  # may be there without any OOF: it still tells the classes and the scale
     form: Form | None = None  # of the sample, or of the test files
     own_header: bool = False  # the form's value columns have names worth keeping
+    sample_file: str | None = None  # where its rows are the test rows
     sample: list[Column] = field(default_factory=list)  # its value columns, as text
     train_ids: dict[str, Any] = field(default_factory=dict)
     test_ids: dict[str, Any] = field(default_factory=dict)

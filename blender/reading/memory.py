@@ -231,6 +231,7 @@ def _place_tests(
     if sample:
         rows, found.test_ids, found.sample = sample.load(pool)
         found.id_values = sample.id_values()
+        found.sample_file = str(sample.table.file.path) if sample.table.file.path.is_file() else None
     else:
         rows = RowSet(keyed.place, keyed.rows, first.ids if first.ids and not len(first.ids.repeated) else None)
         found.test_ids = {name: cells.text(column).fill_null("") for name, column in keyed.ids.items()}

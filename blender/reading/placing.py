@@ -37,6 +37,7 @@ def test_rows(survey: Survey, template: Template | None, loaded: list[Sheet], tr
         # Code competitions have a few dummy rows, and some samples list the training rows too.
         stand_in = usual and (2 * rows.rows < usual.rows or (train and rows.rows == usual.rows + train.rows))
         if not stand_in or any(rows.is_exactly(sheet) for sheet in loaded):
+            found.sample_file = str(sample.table.file.path) if sample.table.file.path.is_file() else None
             found.notes.append(f"Sample: {rows.source}, {count(rows.rows, 'row')}")
             if rows.ids is None and usual and usual.rows == rows.rows:
                 rows.ids = usual.ids
