@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -135,13 +136,13 @@ def _with_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 def _writing(options: dict[str, Any]) -> dict[str, Any]:
     """Takes the options about writing out, and refuses a bad -o before the work is done."""
-    from blender.output import check_suffix
+    from blender.output import check_output_name
 
     writing: dict[str, Any] = {
         name: options.pop(name) for name in ("output", "force", "report", "competition") if name in options
     }
     if "output" in writing:
-        check_suffix(Path(writing["output"]))
+        check_output_name(Path(writing["output"]))
     return writing
 
 
@@ -162,6 +163,8 @@ def _print_json(data: dict[str, Any]) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page that lacks most scripts
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands.main(arguments, prog_name="blend", standalone_mode=False)
     except BlendError as error:

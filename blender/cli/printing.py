@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import shlex
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from rich.text import Text
 from blender.audit import correlations
 from blender.core import run_folders
 from blender.core.errors import some
-from blender.core.text import harmless, headline, number
+from blender.core.text import harmless, headline, number, shell_quoted
 from blender.methods.stack import Stack
 from blender.metrics import suited
 from blender.output import nearest_models
@@ -147,7 +146,7 @@ def kaggle_command(result: Result, competition: str, output: str | None) -> str:
             words.append(flag + value)
         else:
             words += [flag, value]
-    return shlex.join(words)
+    return " ".join(map(shell_quoted, words))
 
 
 def _score_title(result: Result) -> str:

@@ -22,6 +22,22 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def name_fault(path: Path) -> str | None:
+    """Why the system would refuse this name, such as for its length. Nothing is written to find out."""
+    try:
+        target = real_path(path)
+        # A lookup stops at the first folder that is missing, so each new name is also tried in one that exists.
+        existing = next((folder for folder in target.parents if os.path.isdir(folder)), Path(target.anchor))
+        for probe in (target, *(existing / name for name in target.relative_to(existing).parts)):
+            with suppress(FileNotFoundError):
+                probe.lstat()
+    except OSError as error:
+        return error.strerror
+    except ValueError as error:  # a null character
+        return str(error)
+    return None
+
+
 @contextmanager
 def writing(place: Path) -> Iterator[None]:
     try:

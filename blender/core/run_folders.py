@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
@@ -11,9 +12,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from blender.core.files import digest, real_path, writing
+from blender.core.files import digest, name_fault, real_path, writing
 
 FOLDER = "blends"
 SUBMISSION, RECIPE, ARRAYS, REPORT = "submission.csv", "recipe.json", "arrays.npz", "report.html"
@@ -50,7 +51,7 @@ def number_of(folder: Path) -> int:
 
 
 class _WrittenFile(BaseModel):
-    path: str = Field(pattern=r"^[^\x00]*$")
+    path: str
     sha256: str
 
 
@@ -63,10 +64,12 @@ class _Written(BaseModel):
 def _copies(run: Path) -> list[_WrittenFile]:
     """What a run wrote with -o. A damaged recipe names nothing, and must not stop other runs."""
     try:
-        written = _Written.model_validate_json((run / RECIPE).read_bytes()).written
-    except (OSError, ValueError):
+        # Not by pydantic's parser, which refuses the escapes of a file name that is not UTF-8.
+        written = _Written.model_validate(json.loads((run / RECIPE).read_bytes())).written
+    except (OSError, ValueError, RecursionError):
         return []
-    return written[1:]  # the first is the run's own submission.csv
+    copies = written[1:]  # the first is the run's own submission.csv
+    return [file for file in copies if name_fault(Path(file.path)) is None]
 
 
 class Outputs:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
+import shlex
+import sys
 from typing import TYPE_CHECKING
 
 from blender.core.errors import count
@@ -17,6 +20,17 @@ LARGEST_IN_FULL = 1e12  # beyond this, digits are harder to read than an exponen
 def harmless(text: str) -> str:
     """Control characters spelled out, so that a file's name cannot move the cursor or change colours."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def shell_quoted(word: str, platform: str = sys.platform) -> str:
+    """One word of a command to paste. cmd.exe has no single quotes, and PowerShell takes double ones too."""
+    if platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w./\\:+-]+", word):
+        return word
+    # A backslash is an escape only before a quote. A doubled quote keeps cmd.exe inside the quoted text.
+    escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')
+    return f'"{escaped}"'
 
 
 def number(value: float | None, spec: str = "#.6g") -> str:

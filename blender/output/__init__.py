@@ -4,7 +4,7 @@
 """
 
 from blender.output import check, history, recipe
-from blender.output.formats import check_suffix, csv_bytes
+from blender.output.formats import check_output_name, csv_bytes
 from blender.output.run import Run, finite_or_none, nearest_models
 from blender.output.save import check_output, save_run
 from blender.output.submission import Submission, make_submission
@@ -14,7 +14,7 @@ __all__ = [
     "Submission",
     "check",
     "check_output",
-    "check_suffix",
+    "check_output_name",
     "csv_bytes",
     "finite_or_none",
     "history",

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blender.core import files
 from blender.core.errors import BlendError
 from blender.reading.cells import whole_numbers
 
@@ -47,9 +48,11 @@ def _text(value: str) -> Any:
     return pa.scalar(value, pa.large_string())
 
 
-def check_suffix(path: Path) -> None:
+def check_output_name(path: Path) -> None:
     if not path.name.lower().endswith(SUFFIXES):
         raise BlendError(f"-o {path}: end the name with one of {', '.join(SUFFIXES)}.")
+    if fault := files.name_fault(path):
+        raise BlendError(f"-o {path} cannot be written: {fault}. Choose another name.")
 
 
 def packed(path: Path, csv: bytes, columns: Columns) -> bytes:

@@ -12,7 +12,7 @@ from blender.core.errors import BlendError
 from blender.core.threads import each
 from blender.output import recipe
 from blender.output.columns import label_columns, score_columns
-from blender.output.formats import Columns, check_suffix, csv_bytes, packed
+from blender.output.formats import Columns, check_output_name, csv_bytes, packed
 from blender.output.recipe import StoredFile
 from blender.output.run import Run
 from blender.output.submission import submission_csv
@@ -20,7 +20,7 @@ from blender.output.submission import submission_csv
 
 def check_output(output: Path, force: bool, directory: Path, inputs: list[str]) -> None:
     """-o never replaces an input or part of a run, and replaces any other file that no run wrote only with --force."""
-    check_suffix(output)
+    check_output_name(output)
     target = files.real_path(output)
     if target.is_dir():
         raise BlendError(f"-o {output} is a folder. Give a file's name.")

@@ -37,7 +37,7 @@ class Report:
     def save(self, path: str | os.PathLike[str] = run_folders.REPORT) -> Path:
         """Write the page. An existing file is replaced only if it is such a report itself."""
         path = Path(path)
-        if path.is_file() and MARK.encode() not in path.read_bytes()[:MARK_WITHIN_BYTES]:
+        if os.path.isfile(path) and MARK.encode() not in path.read_bytes()[:MARK_WITHIN_BYTES]:
             raise BlendError(f"{path} exists and is not one of these reports, so it is not replaced. Move it first.")
         files.replace_whole(path, self.html.encode())
         return path
