@@ -1,10 +1,13 @@
 """Writing, recipes and the run folders."""
 
+import hashlib
 import json
+import os
 import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,9 @@ import pytest
 from data import frames, make, write
 
 import blender
-from blender.output import recipe
+from blender import pipeline
+from blender.core.text import shell_quoted
+from blender.output import formats, recipe, submission
 
 MEAN = ["--metric", "auc", "--method", "mean"]
 
@@ -137,13 +142,94 @@ def test_runs_lists_scores_and_likeness(here, cli):
     assert blender.runs().score.tolist() == [first["score"], second["score"]]
 
 
-@pytest.mark.parametrize("damage", [{"written": None}, {"written": [{}, 3]}, {"models": [{}]}, {"score": "high"}])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"written": None},
+        {"written": [{"path": "\0", "sha256": ""}] * 2},
+        {"written": [{}, 3]},
+        {"models": [{}]},
+        {"score": "high"},
+    ],
+)
 def test_a_damaged_run_does_not_stop_later_ones(here, cli, damage):
     cli("run", *MEAN)
     path = Path("blends/001-mean/recipe.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | damage))
     assert cli("run", *MEAN).status == 0 and cli("apply", "blends/001-mean").status == 2
-    assert "002-mean" in cli("runs").out
+    listed = cli("runs")
+    assert "002-mean" in listed.out and "its recipe does not open" in listed.out and str(path) in listed.err
+
+
+def test_a_run_that_lost_its_recipe_is_named(here, cli):
+    cli("run", *MEAN)
+    Path("blends/001-mean/recipe.json").unlink()
+    (row,) = cli("runs", "--json").json["runs"]
+    assert row["run"] == "001-mean" and "does not exist" in row["problem"]
+
+
+@pytest.mark.parametrize("name", ["x" * 300 + ".csv", "new/" + "x" * 300 + "/out.csv", "train.csv/out.csv"])
+def test_a_name_that_cannot_be_written_is_refused_before_the_work(here, cli, monkeypatch, name):
+    with pytest.raises(blender.BlendError, match="cannot be written"):
+        blender.blend(method="mean").save(name)
+    monkeypatch.delattr(pipeline, "run")
+    done = cli("run", *MEAN, "-o", name)
+    assert done.status == 2 and "Choose another name" in done.err
+    assert not Path("blends").exists() and not Path("new").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_an_output_whose_name_is_not_utf_8(here, cli):
+    name = os.fsdecode(b"caf\xe9.csv")
+    for _ in range(2):
+        assert cli("run", "oof", "submissions", "train.csv", *MEAN, "-o", name).status == 0
+    assert not any(row["problem"] for row in cli("runs", "--json").json["runs"])
+
+
+def test_ids_that_went_wrong_in_loading_are_not_written(here, cli, monkeypatch):
+    def with_other_ids(library, *rest):
+        ids = {"id": library.test_ids["id"].take([1, *range(1, 150)])}
+        return submission.make_submission(replace(library, test_ids=ids), *rest)
+
+    monkeypatch.setattr(pipeline, "make_submission", with_other_ids)
+    done = cli("run", *MEAN, "-o", "out.csv")
+    assert done.status == 2 and "the id is a repeat" in done.err and "t0000" in done.err
+    assert not list(Path().glob("blends/*")) and not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (b"t0007,", b"7,", "id is not in the sample"),
+        (b"id,target", b"id,pred", "header"),
+        (b"\nt0007,", b"\n\nt0007,", "would not be an acceptable"),
+        (b"t0007,", b"t0007,,", "Expected 2 columns"),
+    ],
+)
+@pytest.mark.parametrize("with_sample", [True, False])
+def test_a_slip_in_writing_is_caught(here, cli, monkeypatch, with_sample, old, new, words):
+    if not with_sample:
+        Path("sample_submission.csv").unlink()
+    monkeypatch.setattr(submission, "csv_bytes", lambda *given: formats.csv_bytes(*given).replace(old, new))
+    done = cli("run", *MEAN)
+    assert done.status == 2 and words in done.err and not list(Path().glob("blends/*"))
+
+
+@pytest.mark.parametrize(
+    ("word", "quoted"),
+    [
+        (r"blends\001-auto\submission.csv", r"blends\001-auto\submission.csv"),
+        ("001-auto, held-out auc 0.9", '"001-auto, held-out auc 0.9"'),
+        ("a&b", '"a&b"'),
+        ("it's", '"it\'s"'),
+        ('a "b" & c', '"a ""b"" & c"'),
+        ("my folder\\", '"my folder\\\\"'),
+        ("", '""'),
+    ],
+)
+def test_quoting_suits_the_platform(word, quoted):
+    assert shell_quoted(word, "win32") == quoted
+    assert shlex.split(shell_quoted(word, "linux")) == [word]
 
 
 def test_the_kaggle_command_is_quoted(here, cli):
@@ -164,7 +250,9 @@ def test_the_recipe_records_how_to_reproduce_the_run(here, cli):
     saved = json.loads(Path("blends/001-auto/recipe.json").read_text())
     assert (saved["version"], saved["options"]) == (recipe.FORMAT_VERSION, {"metric": "auc", "seed": 7})
     assert len(saved["inputs"]) == 8 and saved["packages"]["numpy"] == np.__version__
-    assert all(file["sha256"] == recipe.StoredFile.of(Path(file["path"])).sha256 for file in saved["inputs"])
+    assert all(
+        file["sha256"] == hashlib.sha256(Path(file["path"]).read_bytes()).hexdigest() for file in saved["inputs"]
+    )
 
 
 def test_apply_to_new_rows_one_at_a_time():
