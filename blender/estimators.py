@@ -15,13 +15,12 @@ from blender.core.arrays import Array
 from blender.core.errors import BlendError
 from blender.core.library import Side
 from blender.core.threads import session
-from blender.metrics.decisions import plain_decision
-from blender.metrics.scorer import shown
+from blender.metrics import plain_decision, shown
 from blender.reading.columns import Shape
 from blender.reading.found import Raw
 from blender.reading.scales import clipped, converted
 from blender.reading.values import predictions
-from blender.solvers.batches import Source
+from blender.solvers import Source
 
 
 class _Blender(BaseEstimator):

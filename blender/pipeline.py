@@ -9,7 +9,7 @@ from blender.core.library import Library
 from blender.core.options import Options
 from blender.evaluation.fitting import fit, source_for_test
 from blender.evaluation.model_scores import score_models
-from blender.methods.fusion import RULES
+from blender.methods import RULES
 from blender.methods.selection import check_options, select
 from blender.metrics import Metric, metric_of
 from blender.output import make_submission

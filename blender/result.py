@@ -20,7 +20,7 @@ from blender.core.threads import session
 from blender.evaluation.analysis import Analysis, analyse
 from blender.evaluation.cross_validation import HeldOut, Procedure
 from blender.evaluation.intervals import Gain
-from blender.metrics.scorer import Scorer, shown
+from blender.metrics import Scorer, shown
 from blender.output import Run, Submission, check_output, finite_or_none, save_run
 
 if TYPE_CHECKING:

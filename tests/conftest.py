@@ -22,8 +22,8 @@ def working_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
     """Growing trees is most of the suite's time, and no test depends on how many there are."""
-    monkeypatch.setattr("blender.methods.stages.FOLD_TREES", 6)
-    monkeypatch.setattr("blender.methods.stages.FINAL_TREES", 12)
+    monkeypatch.setattr("blender.methods.stack.trees.FOLD_TREES", 6)
+    monkeypatch.setattr("blender.methods.stack.trees.FINAL_TREES", 12)
 
 
 @dataclass

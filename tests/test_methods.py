@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
-from data import Data, frames, make, submitted, write
+from data import TREES, Data, frames, make, submitted, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
@@ -14,25 +14,26 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 
 import blender
+from blender.core.task import Binary, Lists, Multiclass, Regression
 from blender.methods import METHODS
 from blender.metrics import METRICS
 from blender.solvers import batches
 
 TASKS = {
-    "binary": ("binary", "f1"),
-    "multiclass": ("multiclass", "logloss"),
-    "multilabel": ("binary", "auc"),
-    "regression": ("regression", "mae"),
-    "multitarget": ("regression", "rmse"),
-    "grades": ("regression", "qwk"),
-    "lists": ("lists", "map@3"),
+    "binary": (Binary(("y",), ("0", "1")), "f1"),
+    "multiclass": (Multiclass(("y",), tuple("0123")), "logloss"),
+    "multilabel": (Binary(("a", "b"), ("0", "1")), "auc"),
+    "regression": (Regression(("y",)), "mae"),
+    "multitarget": (Regression(("a", "b")), "rmse"),
+    "grades": (Regression(("y",), tuple("345678")), "qwk"),
+    "lists": (Lists(("y",), tuple(TREES)), "map@3"),
 }
 COLUMNS = {"multiclass": ["0", "1", "2", "3"], "multilabel": ["a", "b"], "multitarget": ["a", "b"]}
 CASES = [
     (name, task)
     for name, method in METHODS.items()
-    for task, (kind, _) in TASKS.items()
-    if kind in method.kinds and not (name == "vote" and task in ("regression", "multitarget"))
+    for task, (example, _) in TASKS.items()
+    if method.suits(example)
     if not (name == "rank" and task in ("regression", "multitarget", "grades"))
 ]
 
@@ -285,12 +286,14 @@ def test_auto_finds_what_a_line_cannot():
     assert "trees" in " ".join(result.explanation)
 
 
-def test_on_large_data_a_stage_must_earn_its_time(monkeypatch):
-    monkeypatch.setattr("blender.methods.stack.TRIAL_ROWS", 500)
+def test_on_large_data_a_correction_must_earn_its_time(monkeypatch):
+    monkeypatch.setattr("blender.methods.stack.fitting.TRIAL_ROWS", 500)
     random = np.random.default_rng(0)
     a, b, noise = random.normal(size=(3, 4000))
-    assert not blender.blend(oof={"a": a, "b": b}, y=(a + b) / 2 + noise, metric="rmse").procedure.blend.stages
-    assert blender.blend(oof={"a": a, "b": b}, y=np.maximum(a, b) + noise / 4, metric="rmse").procedure.blend.stages
+    assert not blender.blend(oof={"a": a, "b": b}, y=(a + b) / 2 + noise, metric="rmse").procedure.blend.corrections
+    assert blender.blend(
+        oof={"a": a, "b": b}, y=np.maximum(a, b) + noise / 4, metric="rmse"
+    ).procedure.blend.corrections
 
 
 @pytest.mark.parametrize(

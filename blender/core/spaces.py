@@ -8,9 +8,11 @@ from typing import Literal
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.core.task import Task
 
 SpaceName = Literal["plain", "log", "log1p", "signed-log", "logit", "softmax", "rank"]
+LARGEST_EXPONENT = 700  # exp overflows a double just above this
+TIE_STEPS = 1e9  # scores of about 1 are tied if they round alike to this many steps
+TIE_OFFSET = 0.3819660113  # irrational, to keep the steps' edges from round fractions, where sums of weights land
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ class Space:
             case "log":
                 return np.exp(values)
             case "log1p":
-                return np.expm1(np.minimum(values, 700))
+                return np.expm1(np.minimum(values, LARGEST_EXPONENT))
             case "signed-log":
-                sizes = np.minimum(abs(values), 700)
+                sizes = np.minimum(abs(values), LARGEST_EXPONENT)
                 return np.copysign(np.expm1(sizes), values)
             case "logit":
                 return sigmoid(values)
@@ -58,10 +60,6 @@ class Space:
 
 
 PLAIN = Space()
-
-
-def log_odds(task: Task, floor: float = 1e-15) -> Space:
-    return Space("softmax" if task.kind == "multiclass" else "logit", floor)
 
 
 def sigmoid(values: Array) -> Array:
@@ -86,15 +84,14 @@ def ranks(values: Array, weight: Array | None = None) -> Array:
     order = np.argsort(values)
     ordered = values[order]
     edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    below = edges if weight is None else np.concatenate([[0], np.cumsum(weight[order])])[edges]
+    below = edges
+    if weight is not None:
+        below = np.concatenate([[0], np.cumsum(weight[order])])[edges]
     result = np.empty(len(values))
     result[order] = np.repeat((below[1:] + below[:-1]) / (2 * below[-1]), np.diff(edges))
     return result
 
 
-def settled(scores: Array) -> Array:
-    """Scores of about 1 in whole steps of 1e-9, so that rounding noise does not break a tie.
-
-    The offset keeps the steps' edges away from round fractions, where sums of weights tend to land.
-    """
-    return np.floor(scores * 1e9 + 0.3819660113)
+def quantised(scores: Array) -> Array:
+    """Scores of about 1 as whole numbers, so that rounding noise does not break a tie."""
+    return np.floor(scores * TIE_STEPS + TIE_OFFSET)

@@ -7,12 +7,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from blender.core.arrays import Array
+from blender.core.arrays import NO_ITEM, Array
+from blender.core.decisions import Clip, Cuts, Decision, FirstItems, Likeliest, TopClasses
+from blender.core.losses import BinaryLogLoss, LogisticLoss, Loss, MulticlassLogLoss, SoftmaxLoss, SquaredError
+from blender.core.spaces import PLAIN, Space, quantised
 
 
 @dataclass(frozen=True)
 class Task:
-    """Each subclass says what a model's (columns, rows) array and the labels' array hold."""
+    """Each subclass says what a model's (columns, rows) array and the labels' array `y` hold.
+
+    The defaults are those of numbers, with a column of predictions for each column of labels. `likelihood` has no
+    default, so that no task is fitted by a loss that it did not choose.
+    """
 
     targets: tuple[str, ...]
     classes: tuple[str, ...] = ()
@@ -21,6 +28,9 @@ class Task:
     probabilities: ClassVar[bool] = False  # predictions lie in [0, 1]
     exclusive: ClassVar[bool] = False  # the columns are the classes, and a row sums to 1
     lists: ClassVar[bool] = False  # predictions are ranked items, which cannot be averaged
+    coded_labels: ClassVar[bool] = False  # `y` holds indices into `classes`
+
+    # What the arrays hold.
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -31,6 +41,11 @@ class Task:
     def numeric(self) -> bool:
         """Predictions and labels are numbers on the target's own scale."""
         return not (self.probabilities or self.lists)
+
+    @property
+    def binary_columns(self) -> bool:
+        """Each column is the probability of a yes-or-no label of its own."""
+        return self.probabilities and not self.exclusive
 
     @property
     def positive(self) -> str | None:
@@ -45,13 +60,58 @@ class Task:
         except ValueError:
             return np.arange(len(self.classes), dtype=float)
 
+    # The labels, in the forms that losses, metrics and splitters take.
+
     def spread_out(self, y: Array) -> Array:
         """Labels in the shape of predictions."""
+        return y
+
+    def class_indices(self, y: Array) -> Array:
+        if self.coded_labels:
+            return y.astype(np.intp)
+        return np.searchsorted(self.grades, y)
+
+    def true_items(self, y: Array) -> Array:
+        """What a ranked list should name, as (items, rows), padded with NO_ITEM."""
         return y
 
     def strata(self, y: Array) -> Array | None:
         """Each row's class, where folds should hold the classes in equal shares."""
         return None
+
+    # Fitting.
+
+    def link(self, floor: float) -> Space:
+        """The space of stacking and calibration, where any value is valid. `floor` keeps certainties finite."""
+        return PLAIN
+
+    def likelihood(self, space: Space) -> Loss:
+        """The negative log-likelihood of predictions that are in `space`: as they are, or in the task's link."""
+        raise NotImplementedError
+
+    def from_class_shares(self, shares: Array) -> Array:
+        """A prediction, from each class's share of a vote or of a classifier's belief: (classes, targets, rows)."""
+        return self.grades[quantised(shares).argmax(axis=0)]
+
+    # The plain decisions, which learn nothing. None where the task has no such answer.
+
+    def score_decision(self, non_negative: bool, normalise: bool) -> Decision:
+        """Keeps the scores, within their valid range."""
+        if self.probabilities:
+            return Clip(0.0, 1.0, normalise=normalise and self.exclusive)
+        return Clip(0.0) if non_negative else Clip()
+
+    def label_decision(self) -> Decision | None:
+        if not self.classes:
+            return None
+        midpoints = (self.grades[1:] + self.grades[:-1]) / 2
+        return Cuts(midpoints[None])
+
+    def list_decision(self, length: int) -> Decision | None:
+        """A length of 0 asks for all items."""
+        if not self.probabilities:
+            return None
+        return TopClasses(length or len(self.outputs))
 
 
 @dataclass(frozen=True)
@@ -60,6 +120,9 @@ class Regression(Task):
 
     kind = "regression"
 
+    def likelihood(self, space: Space) -> Loss:
+        return SquaredError(space)
+
 
 @dataclass(frozen=True)
 class Binary(Task):
@@ -67,14 +130,30 @@ class Binary(Task):
 
     kind = "binary"
     probabilities = True
+    coded_labels = True
 
     @property
     def positive(self) -> str:
         return self.classes[1]
 
+    def true_items(self, y: Array) -> Array:
+        return np.where(y > 0, np.arange(len(y))[:, None], NO_ITEM)
+
     def strata(self, y: Array) -> Array:
         rarest_target = np.argmin(y.sum(axis=1))
         return y[rarest_target].astype(np.int8)
+
+    def link(self, floor: float) -> Space:
+        return Space("logit", floor)
+
+    def likelihood(self, space: Space) -> Loss:
+        return BinaryLogLoss() if space == PLAIN else LogisticLoss()
+
+    def from_class_shares(self, shares: Array) -> Array:
+        return shares[1]
+
+    def label_decision(self) -> Decision:
+        return Cuts(np.array([[0.5]]))
 
 
 @dataclass(frozen=True)
@@ -84,6 +163,7 @@ class Multiclass(Task):
     kind = "multiclass"
     probabilities = True
     exclusive = True
+    coded_labels = True
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -95,6 +175,18 @@ class Multiclass(Task):
     def strata(self, y: Array) -> Array:
         return y[0].astype(np.int32)
 
+    def link(self, floor: float) -> Space:
+        return Space("softmax", floor)
+
+    def likelihood(self, space: Space) -> Loss:
+        return MulticlassLogLoss() if space == PLAIN else SoftmaxLoss()
+
+    def from_class_shares(self, shares: Array) -> Array:
+        return shares[:, 0]
+
+    def label_decision(self) -> Decision:
+        return Likeliest()
+
 
 @dataclass(frozen=True)
 class Lists(Task):
@@ -102,6 +194,16 @@ class Lists(Task):
 
     kind = "lists"
     lists = True
+    coded_labels = True
+
+    def score_decision(self, non_negative: bool, normalise: bool) -> Decision:
+        return FirstItems(None)
+
+    def label_decision(self) -> Decision:
+        return FirstItems(1)
+
+    def list_decision(self, length: int) -> Decision:
+        return FirstItems(length or None)
 
 
 TASKS: dict[str, type[Task]] = {task.kind: task for task in (Regression, Binary, Multiclass, Lists)}

@@ -48,7 +48,9 @@ def session(jobs: int | None = None, progress: Progress | None = None) -> Iterat
     order, and give the same bits, whatever `jobs` is.
     """
     threads = jobs if jobs and jobs > 0 else _cores()
-    pool = ThreadPoolExecutor(threads, initializer=_pool.set, initargs=(None,)) if threads > 1 else None
+    pool = None
+    if threads > 1:  # a worker gets no pool, since waiting on its own would deadlock
+        pool = ThreadPoolExecutor(threads, initializer=_pool.set, initargs=(None,))
     pool_token, progress_token = _pool.set(pool), _progress.set(progress)
     try:
         with _libraries().limit(limits=1, user_api="blas"):
@@ -63,9 +65,12 @@ def session(jobs: int | None = None, progress: Progress | None = None) -> Iterat
 def each(work: Callable[[T], R], items: Iterable[T], label: str = "", cells: float = np.inf) -> list[R]:
     """`work` on every item, in parallel unless it is small or already on a worker thread. Order is kept."""
     items, pool = list(items), _pool.get()
-    threaded = len(items) > 1 and cells >= THREADED_CELLS
+    if pool and len(items) > 1 and cells >= THREADED_CELLS:
+        pending = pool.map(work, items)
+    else:
+        pending = map(work, items)
     results = []
-    for result in pool.map(work, items) if pool and threaded else map(work, items):
+    for result in pending:
         results.append(result)
         if label:
             report(label, len(results), len(items))
@@ -78,4 +83,6 @@ def report(label: str, done: int, total: int) -> None:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from blender.core.arrays import Array, take_rows
+from blender.core.decisions import Cuts
 from blender.core.library import Library
 from blender.core.options import Options
 from blender.core.threads import each
@@ -14,11 +15,9 @@ from blender.evaluation.contributions import Losses, Refits, Sizes, losses_witho
 from blender.evaluation.cross_validation import HeldOut, hold_out
 from blender.evaluation.fitting import Fitted, make_problems
 from blender.evaluation.model_scores import ModelScores
-from blender.methods import METHODS
-from blender.methods.problem import Problem
-from blender.metrics.decisions import Cuts
-from blender.metrics.scorer import Scorer
-from blender.postprocess.thresholds import threshold_curve
+from blender.methods import METHODS, Problem
+from blender.metrics import Scorer
+from blender.solvers.thresholds import threshold_curve
 
 RIVALS = ("logit", "rank", "weights", "hill-climb", "stack", "log-position", "rrf", "borda")
 SPLITTING_OPTIONS = {"folds", "groups", "time", "holdout", "repeats", "seed"}
@@ -69,7 +68,7 @@ def analyse(
 
 def _rivals(problems: list[Problem], own_method: str, with_baselines: bool) -> dict[str, float]:
     first = problems[0]
-    names = [name for name in RIVALS if name != own_method and first.task.kind in METHODS[name].kinds]
+    names = [name for name in RIVALS if name != own_method and METHODS[name].suits(first.task)]
     if not first.scorer.metric.order_only:
         names = [name for name in names if name != "rank"]
     equal = np.full(first.members, 1 / first.members)
@@ -107,10 +106,10 @@ def _fold_scores(library: Library, problem: Problem) -> dict[str, list[float]]:
 def _threshold_curve(library: Library, scorer: Scorer, fitted: Fitted) -> ThresholdCurve | None:
     """For one target of two classes, under a named metric of labels."""
     task, metric, held_out, decision = library.task, scorer.metric, fitted.held_out, fitted.procedure.decision
-    one_threshold = task.positive is not None and len(task.targets) == 1 and metric.answer == "label"
-    if not one_threshold or metric.custom or held_out is None or library.y is None:
+    one_threshold = task.positive is not None and len(task.targets) == 1
+    if not one_threshold or metric.of_counts is None or held_out is None or library.y is None:
         return None
     y = library.y[0, held_out.index]
     weight = np.ones(len(y)) if library.weight is None else library.weight[held_out.index]
-    thresholds, scores = threshold_curve(metric.score, held_out.scores[0], y, weight)
+    thresholds, scores = threshold_curve(metric.of_counts, held_out.scores[0], y, weight)
     return ThresholdCurve(thresholds, scores, float(decision.cuts[0, 0]) if isinstance(decision, Cuts) else None)

@@ -16,18 +16,14 @@ from blender.core.library import Library
 from blender.core.plan import Blocks, Split
 from blender.evaluation.cross_validation import fit_procedure, hold_out
 from blender.evaluation.intervals import compare
-from blender.methods import METHODS, pruning
-from blender.methods.base import NUMERIC, Blend, Method
-from blender.methods.objectives import averaging_objective
-from blender.methods.problem import Problem
-from blender.methods.stack import Stack, linear_only
-from blender.solvers import newton
-from blender.solvers.batches import Source
+from blender.methods import METHODS, Blend, Method, Problem, averaging_objective
+from blender.methods.stack import Elimination, Stack, linear_only
+from blender.solvers import Source, newton
 
 SAMPLE_ROWS = 30_000  # enough to rank the models, and few enough for a report in seconds
 MAX_SIZES = 9  # points on the curve of score against size, each of which is a cross-validation
 NOTABLE_SHARE = 0.05  # a loss under this share of the largest is not worth naming
-LINEAR_STACK = Method(NUMERIC, fit=linear_only, select=pruning.select)
+LINEAR_STACK = replace(METHODS["stack"], fit=linear_only)
 NO_WEIGHTS = np.empty(0)  # for a method that fits its own
 
 Without = Callable[[int], Blend | None]  # the blend without one member; None if that changes nothing or leaves none
@@ -118,7 +114,9 @@ def _sampled(problem: Problem, library: Library) -> tuple[Problem, Library]:
 def _losses_in_fold(refits: Refits, split: Split, fixed: Blend | None) -> Array:
     problem = refits.problem
     if fixed is not None and len(fixed.weights) == problem.members:
-        procedure = fit_procedure(problem, Method((), build=lambda *_: fixed), fixed.weights, split.train)[0]
+        procedure = fit_procedure(
+            problem, Method(refits.method.suits, build=lambda *_: fixed), fixed.weights, split.train
+        )[0]
         without = _reweighted(fixed)
     else:
         procedure = fit_procedure(problem, refits.method, NO_WEIGHTS, split.train)[0]
@@ -153,8 +151,8 @@ def _reweighted(blend: Blend) -> Without:
 def _refitted(problem: Problem, blocks: Blocks, blend: Blend) -> Without:
     """The others are refitted on the quadratic model of the loss."""
     if isinstance(blend, Stack):
-        surgery = pruning.Surgery.of(problem, blocks)
-        return lambda member: replace(blend, linear=surgery.without(member).linear)
+        elimination = Elimination.of(problem, blocks)
+        return lambda member: replace(blend, linear=elimination.without(member).linear)
     if problem.task.lists:
         return _reweighted(blend)
     objective = averaging_objective(problem, problem.rows(blocks))

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from blender.core.arrays import NO_ITEM, Array, take_rows
+from blender.core.decisions import Decision
 from blender.core.plan import Blocks, Split
 from blender.core.threads import each, report
-from blender.methods import weights
-from blender.methods.averages import Average
-from blender.methods.base import Blend, Fit, Method
-from blender.methods.fusion import Fusion, Vote
-from blender.methods.problem import Problem
-from blender.metrics.decisions import Decision
-from blender.postprocess.calibration import Calibration, calibrate
-from blender.postprocess.thresholds import learn_decision
-from blender.solvers.batches import Batch, Rows, Source
+from blender.methods import Blend, Fit, Method, Problem, plain_mean
+from blender.postprocess import Calibration, calibrate, learn_decision
+from blender.solvers import Batch, Rows, Source
+
+PROGRESS_LABEL = "Scoring on held-out rows"
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,16 @@ class HeldOut:
     answers: dict[str, Array]  # "blend", "best single" and "mean"
 
 
+@dataclass(frozen=True)
+class _FoldResult:
+    index: Array
+    scores: Array
+    answers: Array
+    best_single: Array
+
+
 def prepared(source: Source, members: Array, calibrations: list[Calibration] | None) -> Source:
+    """The source as a blend sees it: some of its members, perhaps calibrated."""
     if calibrations is None and len(members) == len(source.members):
         return source
     arrays = [source.members[member] for member in members]
@@ -68,75 +74,94 @@ def prepared(source: Source, members: Array, calibrations: list[Calibration] | N
 
 def fit_procedure(problem: Problem, method: Method, fixed: Array, blocks: Blocks) -> tuple[Procedure, Fit, Problem]:
     """Also returns the problem as the blend sees it, with its members selected and calibrated."""
-    options, scorer, members, calibrations = problem.options, problem.scorer, np.arange(problem.members), None
-    if (options.max_models or options.prune) and method.select:
+    options, members = problem.options, np.arange(problem.members)
+    if method.select and (options.max_models or options.prune):
         members = method.select(problem, blocks, options.max_models or problem.members)
-    if how := options.calibrate_models:
-        rows = problem.rows(blocks)
-        columns = (take_rows(problem.source.members[member], rows.index) for member in members.tolist())
-        calibrations = [calibrate(how, problem.task, column, rows.y, rows.weight) for column in columns]
-    if (source := prepared(problem.source, members, calibrations)) is not problem.source:
+    member_calibrations = _calibrate_members(problem, members, blocks)
+    source = prepared(problem.source, members, member_calibrations)
+    if source is not problem.source:
         problem = problem.with_source(source)
 
     if method.build:
-        fit = Fit(method.build(source, fixed, scorer.metric.k))
+        fit = Fit(method.build(source, fixed, problem.metric.k))
     else:
         assert method.fit is not None
         fit = method.fit(problem, blocks)
-    procedure = Procedure(members, fit.blend, scorer.plain, calibrations)
-    # Ranks say nothing of where one half lies; a vote is a decision already.
-    learned = scorer.metric.tuned or (fit.blend.ranks and scorer.metric.answer == "label")
-    learned = learned and not isinstance(fit.blend, Vote | Fusion)
-    if options.calibrate or learned:
+    calibration, decision = _fit_postprocessing(problem, fit, blocks)
+    return Procedure(members, fit.blend, decision, member_calibrations, calibration), fit, problem
+
+
+def _calibrate_members(problem: Problem, members: Array, blocks: Blocks) -> list[Calibration] | None:
+    how = problem.options.calibrate_models
+    if not how:
+        return None
+    rows = problem.rows(blocks)
+    predictions = (take_rows(problem.source.members[member], rows.index) for member in members.tolist())
+    return [calibrate(how, problem.task, scores, rows.y, rows.weight) for scores in predictions]
+
+
+def _fit_postprocessing(problem: Problem, fit: Fit, blocks: Blocks) -> tuple[Calibration | None, Decision]:
+    how, learns_decision = problem.options.calibrate, _learns_decision(problem, fit.blend)
+    calibration, decision = None, problem.scorer.plain
+    if not (how or learns_decision):
+        return calibration, decision
+    if fit.cross_fitted:
+        rows, scores = fit.cross_fitted()
+    else:
         rows = problem.rows(blocks)
-        rows, scores = fit.cross_fitted() if fit.cross_fitted else (rows, rows.join(fit.blend.predict))
-        if options.calibrate:
-            calibration = calibrate(options.calibrate, problem.task, scores, rows.y, rows.weight)
-            procedure, scores = replace(procedure, calibration=calibration), calibration.apply(scores)
-        if learned:
-            procedure = replace(procedure, decision=learn_decision(scorer, scores, rows.y, rows.weight))
-    return procedure, fit, problem
+        scores = rows.join(fit.blend.predict)
+    if how:
+        calibration = calibrate(how, problem.task, scores, rows.y, rows.weight)
+        scores = calibration.apply(scores)
+    if learns_decision:
+        decision = learn_decision(problem.scorer, scores, rows.y, rows.weight)
+    return calibration, decision
+
+
+def _learns_decision(problem: Problem, blend: Blend) -> bool:
+    if blend.decides or problem.metric.learn_decision is None:
+        return False
+    return problem.metric.tuned or blend.ranks  # ranks say nothing of where one half lies
 
 
 def hold_out(problem: Problem, method: Method, fixed: Array) -> HeldOut:
     """Each outer fold's rows, as predicted by the procedure and the two baselines fitted without them."""
-    plain = problem.scorer.plain
+    results, size = _run_folds(problem, method, fixed), len(problem.source)
+    fold = np.full(size, -1)
+    for number, result in enumerate(results):
+        fold[result.index] = number
+    index = np.flatnonzero(fold >= 0)
+    held = Batch(problem.source, slice(0, size) if len(index) == size else index)  # a slice saves the copies
 
-    def fold(split: Split) -> tuple[Array, Array, Array, Array]:
-        procedure, _, seen = fit_procedure(problem, method, fixed, split.train)
-        held = seen.rows(split.held)
+    def in_row_order(parts: list[Array]) -> Array:
+        whole = np.full((max(map(len, parts)), size), NO_ITEM, parts[0].dtype)  # a fold's lists may be shorter
+        for result, part in zip(results, parts, strict=True):
+            for column, values in zip(whole, part, strict=False):
+                column[result.index] = values
+        return held.take(whole)
+
+    answers = {
+        "blend": in_row_order([result.answers for result in results]),
+        "best single": in_row_order([result.best_single for result in results]),
+        "mean": held.take(problem.scorer.plain.apply(problem.source.rows().join(plain_mean(problem).predict))),
+    }
+    return HeldOut(index, fold[index], in_row_order([result.scores for result in results]), answers)
+
+
+def _run_folds(problem: Problem, method: Method, fixed: Array) -> list[_FoldResult]:
+    def run(split: Split) -> _FoldResult:
+        procedure, _, prepared_problem = fit_procedure(problem, method, fixed, split.train)
+        held = prepared_problem.rows(split.held)
         scores = procedure.scores(held)
         best = take_rows(problem.source.members[problem.best_member(split.train)], held.index)
-        return held.index, scores, procedure.decision.apply(scores), plain.apply(best)
+        return _FoldResult(held.index, scores, procedure.decision.apply(scores), problem.scorer.plain.apply(best))
 
-    splits, size = problem.plan.splits, len(problem.source)
-    if method.threads and not problem.scorer.metric.custom and len(problem.rows(splits[0].held).batches) == 1:
-        parts = each(fold, splits, "Scoring on held-out rows")
-    else:  # large folds share the threads batch by batch; a user's function is never called from two at once
-        parts = []
-        for done, split in enumerate(splits):
-            report("Scoring on held-out rows", done, len(splits))
-            parts.append(fold(split))
-    indexes, *arrays = zip(*parts, strict=True)
-    scores, answers, best = (_in_row_order(indexes, part, size) for part in arrays)
-    folds = np.full(size, -1)
-    for number, index in enumerate(indexes):
-        folds[index] = number
-    mean = plain.apply(problem.source.rows().join(_plain_mean(problem).predict))
-    index = np.flatnonzero(folds >= 0)
-    held = Batch(problem.source, slice(0, size) if len(index) == size else index).pick
-    found = {"blend": held(answers), "best single": held(best), "mean": held(mean)}
-    return HeldOut(index, folds[index], held(scores), found)
-
-
-def _plain_mean(problem: Problem) -> Blend:
-    equal = np.full(problem.members, 1 / problem.members)
-    return weights.weighted(problem, equal) if problem.task.kind == "lists" else Average(equal)
-
-
-def _in_row_order(indexes: tuple[Array, ...], parts: tuple[Array, ...], size: int) -> Array:
-    whole = np.full((max(map(len, parts)), size), NO_ITEM, parts[0].dtype)
-    for index, part in zip(indexes, parts, strict=True):
-        for column, values in zip(whole, part, strict=False):
-            column[index] = values
-    return whole
+    splits = problem.plan.splits
+    small_folds = len(problem.rows(splits[0].held).batches) == 1  # larger ones share the threads batch by batch
+    if small_folds and method.threads and not problem.metric.custom:
+        return each(run, splits, PROGRESS_LABEL)
+    results = []
+    for done, split in enumerate(splits):
+        report(PROGRESS_LABEL, done, len(splits))
+        results.append(run(split))
+    return results

@@ -15,12 +15,10 @@ from blender.evaluation.intervals import Gain, compare
 from blender.evaluation.model_scores import ModelScores
 from blender.evaluation.splits import make_plans
 from blender.evaluation.twins import has_split_twins
-from blender.methods import METHODS
-from blender.methods.problem import Problem
+from blender.methods import METHODS, Problem
 from blender.methods.selection import Selection
-from blender.metrics import Metric
-from blender.metrics.decisions import plain_decision
-from blender.solvers.batches import Source
+from blender.metrics import Metric, plain_decision
+from blender.solvers import Source
 
 SPLIT_TWINS = Finding(
     "groups",

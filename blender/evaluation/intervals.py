@@ -10,11 +10,14 @@ from blender.core.arrays import Array
 from blender.core.library import Library
 from blender.core.threads import each
 from blender.evaluation.cross_validation import HeldOut
-from blender.metrics.scorer import Scorer
+from blender.metrics import Scorer
 
 DRAWS = 20
 T_95 = 2.09  # Student's t for DRAWS - 1 degrees of freedom
 SPLIT_ROWS = 20_000  # from here a twentieth of the rows is enough to score on its own
+HALVES = 2 * DRAWS  # drawn from fewer rows; they overlap, so each tells less
+CELLS_FOR_HALVES = 10 * DRAWS  # enough for the halves to differ
+FEWEST_DEFINED = DRAWS // 2  # subsets with a score, below which there is no interval
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ def compare(scorer: Scorer, library: Library, repeats: list[HeldOut], seed: int)
     stretches of time, are taken or left whole.
     """
     assert library.y is not None
-    y, weight, names = library.y, library.weight, list(repeats[0].answers)
+    y, weight, first = library.y, library.weight, repeats[0]
+    names = list(first.answers)  # the blend, then the baselines
 
     def scores(held: HeldOut, rows: Array | slice) -> list[float]:
         index = held.index[rows]
@@ -49,28 +53,41 @@ def compare(scorer: Scorer, library: Library, repeats: list[HeldOut], seed: int)
         return [scorer.score(truth, held.answers[name][:, rows], weights) for name in names]
 
     whole = np.array([scores(held, slice(None)) for held in repeats])
-    sign, held = 1 if scorer.metric.greater_is_better else -1, repeats[0]
-    random = np.random.default_rng(seed)
-    large = len(held.index) >= SPLIT_ROWS
-    cell = _cells(library, held.index, DRAWS if large else 10 * DRAWS, random)
-    if large:
-        subsets = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
-    else:
-        subsets = [np.flatnonzero((random.permutation(cell.max() + 1) % 2)[cell]) for _ in range(2 * DRAWS)]
-    subsets = [rows for rows in subsets if 0 < len(rows) < len(cell)]
-    cells = 0 if scorer.metric.custom else len(cell)
-    parts = np.array(each(lambda rows: scores(held, rows), subsets, cells=cells)).reshape(-1, len(names))
-    shares = np.array([len(rows) / len(cell) for rows in subsets])
+    subsets = _subsets(library, first.index, np.random.default_rng(seed))
+    cells = 0 if scorer.metric.custom else len(first.index)  # 0 keeps a user's function on one thread
+    parts = np.array(each(lambda rows: scores(first, rows), subsets, cells=cells)).reshape(-1, len(names))
+    shares = np.array([len(rows) / len(first.index) for rows in subsets])
 
+    sign = 1 if scorer.metric.greater_is_better else -1
     gains, means = {}, whole.mean(axis=0)
     for column, name in enumerate(names[1:], 1):
-        departures = (parts[:, 0] - parts[:, column] - whole[0, 0] + whole[0, column]) ** 2 * shares / (1 - shares)
-        departures = departures[np.isfinite(departures)]
         gain = float(sign * (means[0] - means[column]))
-        margin = T_95 * float(departures.mean()) ** 0.5 if len(departures) >= DRAWS / 2 else None
-        bounds = (None, None) if margin is None else (gain - margin, gain + margin)
-        gains[name] = Gain(float(means[column]), gain, *bounds)
+        departures = parts[:, 0] - parts[:, column] - whole[0, 0] + whole[0, column]
+        gains[name] = Gain(float(means[column]), gain, *_interval(gain, departures, shares))
     return float(means[0]), gains
+
+
+def _interval(gain: float, departures: Array, shares: Array) -> tuple[float | None, float | None]:
+    variances = departures**2 * shares / (1 - shares)
+    variances = variances[np.isfinite(variances)]
+    if len(variances) < FEWEST_DEFINED:
+        return None, None
+    margin = T_95 * float(variances.mean()) ** 0.5
+    return gain - margin, gain + margin
+
+
+def _subsets(library: Library, index: Array, random: np.random.Generator) -> list[Array]:
+    """Positions among the held-out rows: disjoint parts of many rows, or random halves of few."""
+    if len(index) >= SPLIT_ROWS:
+        cell = _cells(library, index, DRAWS, random)
+        subsets = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
+    else:
+        cell = _cells(library, index, CELLS_FOR_HALVES, random)
+        subsets = []
+        for _ in range(HALVES):
+            is_taken = random.permutation(cell.max() + 1) % 2 == 1
+            subsets.append(np.flatnonzero(is_taken[cell]))
+    return [rows for rows in subsets if 0 < len(rows) < len(index)]
 
 
 def _cells(library: Library, index: Array, cells: int, random: np.random.Generator) -> Array:

@@ -8,8 +8,7 @@ import numpy as np
 
 from blender.core.library import Library, Side
 from blender.core.threads import each
-from blender.metrics import Metric
-from blender.metrics.scorer import Scorer
+from blender.metrics import Metric, Scorer
 
 LARGEST_SCORABLE = 1e150  # the square of a larger value overflows
 PASSES_PER_SCORE = 4  # scoring costs about as much as this many passes over the labels

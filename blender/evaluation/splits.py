@@ -12,7 +12,6 @@ from blender.core.arrays import Array
 from blender.core.errors import BlendError
 from blender.core.library import Library
 from blender.core.options import Options, flag
-from blender.core.plan import Blocks as Blocks  # the report reads it from here
 from blender.core.plan import Plan, Split, blocks_in
 from blender.evaluation.blocks import FEWEST_BLOCKS, Folds, plan_of, renumbered, repeats_of
 from blender.evaluation.splitters import DEFAULT_FOLDS, Splitter, make_splitter

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.core.spaces import PLAIN, Space, log_odds, normalised
+from blender.core.spaces import PLAIN, Space, normalised
 from blender.methods.base import Blend
-from blender.solvers.batches import Batch, Source
+from blender.solvers import Batch, Source
+
+LOGIT_FLOOR = 1e-15  # keeps the log-odds of a certainty finite, and changes nothing else
+HALF = (0.5 - 1e-9, 0.5 + 1e-9)  # from both sides, so that a median between two values is found despite rounding
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,9 @@ class Average(Blend):
         for member in others:
             total += self.weights[member] * batch.member(member, self.space)
         scores = self.space.back(total)
-        return normalised(scores) if self.space.name == "log" and batch.source.task.kind == "multiclass" else scores
+        if self.space.name == "log" and batch.source.task.exclusive:  # geometric means do not sum to 1
+            return normalised(scores)
+        return scores
 
     @property
     def ranks(self) -> bool:
@@ -43,7 +48,7 @@ class Median(Blend):
         values = np.stack([batch.member(member) for member in members], axis=-1)
         order = values.argsort(axis=-1)
         total = self.weights[members][order].cumsum(axis=-1)
-        middle = np.stack([(total < 0.5 + nudge).sum(axis=-1) for nudge in (-1e-9, 1e-9)], axis=-1)
+        middle = np.stack([(total < half).sum(axis=-1) for half in HALF], axis=-1)
         return np.take_along_axis(values, np.take_along_axis(order, middle, axis=-1), axis=-1).mean(axis=-1)
 
 
@@ -60,7 +65,7 @@ def geometric(source: Source, weights: Array, length: int) -> Blend:
 
 
 def logit(source: Source, weights: Array, length: int) -> Blend:
-    return Average(weights, log_odds(source.task))
+    return Average(weights, source.task.link(LOGIT_FLOOR))
 
 
 def rank(source: Source, weights: Array, length: int) -> Blend:

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.solvers.batches import Batch, Rows, Source
-
-if TYPE_CHECKING:
-    from blender.core.plan import Blocks
-    from blender.methods.problem import Problem
-
-NUMERIC: tuple[str, ...] = ("regression", "binary", "multiclass")
+from blender.core.plan import Blocks, Split
+from blender.core.task import Task
+from blender.methods.problem import Problem
+from blender.solvers import Batch, Rows, Source
 
 
 class Blend:
     """A fitted blend. Subclasses are dataclasses of numbers, text and arrays, so that a recipe can store them."""
 
     weights: Array  # what the user is shown, one for each member
+    decides: ClassVar[bool] = False  # its result is a decision already, such as a vote, and none is learned on top
 
     def predict(self, batch: Batch) -> Array:
         """Fused scores (columns, rows), or for lists the items. A row's result depends on that row alone."""
@@ -54,9 +52,16 @@ class Fit:
 class Method:
     """A method either builds its blend from fixed weights, or fits it on the given blocks and on no other labels."""
 
-    kinds: tuple[str, ...]
+    suits: Callable[[Task], bool]
     build: Callable[[Source, Array, int], Blend] | None = None  # source, weights, length of list wanted
     fit: Callable[[Problem, Blocks], Fit] | None = None
     options: frozenset[str] = frozenset()  # of those that only some methods take
     threads: bool = True  # its folds may be fitted at the same time
     select: Callable[[Problem, Blocks, int], Array] | None = None  # the members for --max-models and --prune
+
+
+def cross_predict(problem: Problem, splits: list[Split], fit: Callable[[Blocks], Blend]) -> tuple[Rows, Array]:
+    """The splits' held rows, and their scores from blends fitted without them."""
+    held = [problem.rows(split.held) for split in splits]
+    scores = [rows.join(fit(split.train).predict) for rows, split in zip(held, splits, strict=True)]
+    return Rows.union(held), np.concatenate(scores, axis=1)

@@ -11,10 +11,10 @@ from typing import Literal
 import numpy as np
 
 from blender.core.arrays import NO_ITEM, Array
-from blender.core.spaces import settled
+from blender.core.spaces import quantised
 from blender.methods.base import Blend
-from blender.metrics.decisions import plain_decision
-from blender.solvers.batches import Batch, Source
+from blender.metrics import plain_decision
+from blender.solvers import Batch, Source
 
 Rule = Literal["log-position", "rrf", "borda", "vote"]
 RULES: tuple[Rule, ...] = ("log-position", "rrf", "borda")
@@ -28,6 +28,8 @@ class Fusion(Blend):
     depth: int  # N, the longest list
     length: int  # of the fused lists
 
+    decides = True
+
     def worth(self) -> Array:
         """What each position earns, from 1 at the top. A list that lacks the item gives 0."""
         position = np.arange(1.0, self.depth + 1)
@@ -35,15 +37,14 @@ class Fusion(Blend):
             "log-position": np.log(self.depth + 1) - np.log(position),
             "rrf": 1 / (RRF_K + position),
             "borda": self.depth + 1 - position,
-            "vote": (position == 1) * 1.0,
+            "vote": (position == 1).astype(float),
         }[self.rule]
         return worth / worth[0]
 
     def predict(self, batch: Batch) -> Array:
-        members = self.needs()
         # A search fuses the same training rows many times, with weights that may be 0 for any member.
-        members = np.arange(len(self.weights)) if batch.y.size else members
-        tally = batch.kept(("tally", self.depth), lambda: _Tally.of(batch, members, self.depth))
+        members = np.arange(len(self.weights)) if batch.training else self.needs()
+        tally = batch.cached(("tally", self.depth), lambda: _Tally.of(batch, members, self.depth))
         return tally.best(self.weights[members], self.worth(), self.length)
 
 
@@ -58,32 +59,41 @@ class _Tally:
     @classmethod
     def of(cls, batch: Batch, members: Array, depth: int) -> _Tally:
         width = len(members) * depth
-        shift = width.bit_length()
-        keys = np.full((len(batch), len(members), depth), NO_ITEM, np.int64)
+        entries = np.full((len(batch), len(members), depth), NO_ITEM, np.int64)
         for place, member in enumerate(members):
-            items = batch.pick(batch.source.members[member])[:depth]
-            keys[:, place, : len(items)] = items.T
-        keys = keys.reshape(len(batch), width) << shift | np.arange(width)
-        keys.sort(axis=1)
-        items, slots = (keys >> shift).astype(np.int32), (keys & (1 << shift) - 1).astype(np.int32)
-        same, owner = items[:, 1:] == items[:, :-1], slots // depth
-        slots[:, 1:][same & (owner[:, 1:] == owner[:, :-1])] = width
+            listed = batch.take(batch.source.members[member])[:depth]
+            entries[:, place, : len(listed)] = listed.T
+        items, slots = _sorted_with_places(entries.reshape(len(batch), width))
+        items, slots = items.astype(np.int32), slots.astype(np.int32)
+        same_item, owner = items[:, 1:] == items[:, :-1], slots // depth
+        repeated = same_item & (owner[:, 1:] == owner[:, :-1])
+        slots[:, 1:][repeated] = width
         slots[items == NO_ITEM] = width
-        return cls(items, slots.ravel(), np.flatnonzero(np.pad(~same, ((0, 0), (1, 0)), constant_values=True)))
+        is_first = np.pad(~same_item, ((0, 0), (1, 0)), constant_values=True)
+        return cls(items, slots.ravel(), np.flatnonzero(is_first))
 
     def best(self, weights: Array, worth: Array, length: int) -> Array:
         (rows, width), depth = self.items.shape, len(worth)
-        earned = np.append(np.outer(weights, worth), 0)
+        earned = np.append(np.outer(weights, worth), 0)  # by slot
         position = np.where(earned > 0, np.arange(width + 1) % depth, depth)
-        score = settled(np.add.reduceat(earned[self.slots], self.starts)).astype(np.int64)
-        top = np.minimum.reduceat(position[self.slots], self.starts)
-        shift = width.bit_length()
+        score = quantised(np.add.reduceat(earned[self.slots], self.starts)).astype(np.int64)
+        best_position = np.minimum.reduceat(position[self.slots], self.starts)
         keys = np.zeros(rows * width, np.int64)
-        keys[self.starts] = (top - (score + 1) * depth) << shift  # negative for every item that earned anything
-        keys = keys.reshape(rows, width) | np.arange(width)
-        keys.sort(axis=1)
-        chosen = keys[:, :length]
-        return np.where(chosen < 0, np.take_along_axis(self.items, chosen & (1 << shift) - 1, axis=1), NO_ITEM).T
+        keys[self.starts] = best_position - (score + 1) * depth  # negative for every item that earned anything
+        keys, places = _sorted_with_places(keys.reshape(rows, width), length)
+        return np.where(keys < 0, np.take_along_axis(self.items, places, axis=1), NO_ITEM).T
+
+
+def _sorted_with_places(keys: Array, first: int | None = None) -> tuple[Array, Array]:
+    """Each row's `first` smallest keys, and where they stood. `keys` is overwritten.
+
+    With the place in a key's low bits, one plain sort does the work of a stable argsort, several times quicker.
+    """
+    bits = keys.shape[1].bit_length()
+    keys <<= bits
+    keys |= np.arange(keys.shape[1])
+    keys.sort(axis=1)
+    return keys[:, :first] >> bits, keys[:, :first] & ((1 << bits) - 1)
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,8 @@ class Vote(Blend):
 
     weights: Array
 
+    decides = True
+
     def predict(self, batch: Batch) -> Array:
         task, members = batch.source.task, self.needs()
         decision = plain_decision(task, None, labels=True)
@@ -99,9 +111,7 @@ class Vote(Blend):
         cells = np.indices(shares.shape[1:])
         for member in members:
             shares[decision.apply(batch.member(member)), *cells] += self.weights[member]
-        if task.kind == "regression":
-            return task.grades[settled(shares).argmax(axis=0)]
-        return shares[1] if task.kind == "binary" else shares[:, 0]
+        return task.from_class_shares(shares)
 
 
 def fuse(rule: Rule, source: Source, weights: Array, length: int) -> Fusion:
@@ -110,4 +120,6 @@ def fuse(rule: Rule, source: Source, weights: Array, length: int) -> Fusion:
 
 
 def vote(source: Source, weights: Array, length: int) -> Blend:
-    return fuse("vote", source, weights, length) if source.task.kind == "lists" else Vote(weights)
+    if source.task.lists:
+        return fuse("vote", source, weights, length)
+    return Vote(weights)

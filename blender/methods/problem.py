@@ -14,12 +14,12 @@ from blender.core.options import Options
 from blender.core.plan import Blocks, Plan
 from blender.core.task import Task
 from blender.core.threads import Memo, each
-from blender.metrics.scorer import Scorer
-from blender.solvers.batches import Batch, Rows, Source, labelled
+from blender.metrics import Metric, Scorer
+from blender.solvers import Rows, Source
 
 R = TypeVar("R")
 CONTENDER_CELLS = 400_000  # members x rows that may be rescored in each fold to find its best single model
-FEWEST_CONTENDERS = 4
+FEWEST_CONTENDERS = 4  # however large the data
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Problem:
     plan: Plan
     options: Options
     member_scores: Array | None = None  # on all rows, where they are known already
-    split_twins: bool = False  # rows have near-twins in other folds, which flexible stages would exploit
+    split_twins: bool = False  # rows have near-twins in other folds, which flexible corrections would exploit
     memo: Memo = field(default_factory=Memo)
 
     @property
@@ -42,26 +42,38 @@ class Problem:
     def members(self) -> int:
         return len(self.source.members)
 
+    @property
+    def metric(self) -> Metric:
+        return self.scorer.metric
+
+    @property
+    def equal_weights(self) -> Array:
+        return np.full(self.members, 1 / self.members)
+
     @cached_property
     def everything(self) -> Blocks:
         return self.plan.everything
 
     def shared(self, key: Hashable, compute: Callable[[], R]) -> R:
+        """Computed once for all fits. What depends on labels must have its blocks in the key."""
         return self.memo.get(key, compute)
 
     def rows(self, blocks: Blocks) -> Rows:
-        def batches(block: int) -> list[Batch]:
+        def of_block(block: int) -> Rows:
             index = np.flatnonzero(self.plan.block == block)
             weight = None if self.weight is None else self.weight[index]
-            return labelled(self.source, index, self.y.take(index, axis=1), weight, block)
+            return Rows.for_training(self.source, index, self.y.take(index, axis=1), weight, block)
 
-        return Rows([batch for block in sorted(blocks) for batch in self.shared(block, partial(batches, block))])
+        return Rows.union(self.shared(block, partial(of_block, block)) for block in sorted(blocks))
 
     def with_source(self, source: Source) -> Problem:
         return replace(self, source=source, member_scores=None, memo=Memo())
 
     def error(self, rows: Rows, answers: Array) -> float:
         return self.scorer.error(self.scorer.score(rows.y, answers, rows.weight))
+
+    def plain_error(self, rows: Rows, scores: Array) -> float:
+        return self.error(rows, self.scorer.plain.apply(scores))
 
     def best_member(self, blocks: Blocks) -> int:
         """The member that scores best on these rows. On large data only the leaders over all rows are rescored."""
@@ -71,13 +83,14 @@ class Problem:
         contenders = np.arange(self.members)
         if self.member_scores is not None:
             ranking = np.argsort([self.scorer.error(score) for score in self.member_scores], kind="stable")
-            most = 1 if blocks == self.everything else max(FEWEST_CONTENDERS, CONTENDER_CELLS // len(self.source))
-            contenders = np.sort(ranking[:most])
+            if blocks == self.everything:
+                return int(ranking[0])
+            contenders = np.sort(ranking[: max(FEWEST_CONTENDERS, CONTENDER_CELLS // len(self.source))])
         if len(contenders) == 1:
             return int(contenders[0])
         rows = self.rows(blocks)
 
         def error(member: int) -> float:
-            return self.error(rows, self.scorer.plain.apply(take_rows(self.source.members[member], rows.index)))
+            return self.plain_error(rows, take_rows(self.source.members[member], rows.index))
 
         return int(contenders[np.argmin(each(error, contenders.tolist(), cells=len(rows)))])

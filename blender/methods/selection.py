@@ -83,18 +83,14 @@ def _unfitted_method(library: Library, options: Options, metric: Metric | None) 
         return "vote" if wants_labels else "log-position"
     if wants_labels and all(side.hard for model in library.sound for side in model.sides):
         return "vote"
-    if metric and metric.loss == "auc" and not options.weights:
+    if metric and metric.averages_ranks and not options.weights:
         return "rank"
     return "mean"
 
 
-def _suits(name: str, task: Task) -> bool:
-    return task.kind in METHODS[name].kinds and (name != "vote" or bool(task.classes))
-
-
 def _check_suits_task(name: str, task: Task, options: Options) -> None:
-    if not _suits(name, task):
-        suiting = [other for other in METHODS if _suits(other, task)]
+    if not METHODS[name].suits(task):
+        suiting = [other for other, method in METHODS.items() if method.suits(task)]
         raise BlendError(f"--method {name} does not suit {task.kind} predictions. These do: {', '.join(suiting)}.")
     for how in (options.calibrate, options.calibrate_models):
         if how and (task.lists or (how == "temperature" and not task.probabilities)):

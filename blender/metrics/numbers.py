@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from blender.core.arrays import Array
+from blender.core.arrays import TINIEST, Array, average
 from blender.core.spaces import ranks
 
 LOG_FLOOR = 1e-15  # Kaggle's clip, which keeps the log loss of a wrong certainty finite
-
-
-def average(values: Array, weight: Array | None) -> float:
-    return float(values.mean() if weight is None else values @ weight / weight.sum())
+HALF = (0.5 - 1e-12, 0.5 + 1e-12)  # from both sides, so that a median between two values is found despite rounding
 
 
 def mse(y: Array, p: Array, weight: Array | None) -> float:
     error = p - y
-    return float(error @ error / len(error)) if weight is None else average(error * error, weight)
+    if weight is None:
+        return float(error @ error / len(error))
+    return average(error * error, weight)
 
 
 def rmse(y: Array, p: Array, weight: Array | None) -> float:
@@ -37,13 +36,13 @@ def medae(y: Array, p: Array, weight: Array | None) -> float:
         return float(np.median(errors))
     order = np.argsort(errors)
     total = np.cumsum(weight[order])
-    middle = [np.searchsorted(total, total[-1] * (0.5 + nudge)) for nudge in (-1e-12, 1e-12)]
+    middle = [np.searchsorted(total, total[-1] * half) for half in HALF]
     return float(errors[order[middle]].mean())
 
 
 def r2(y: Array, p: Array, weight: Array | None) -> float:
-    spread = average((y - average(y, weight)) ** 2, weight)
-    return 1 - mse(y, p, weight) / spread if spread else np.nan
+    variance = average((y - average(y, weight)) ** 2, weight)
+    return 1 - mse(y, p, weight) / variance if variance else np.nan
 
 
 def mape(y: Array, p: Array, weight: Array | None) -> float:
@@ -58,8 +57,8 @@ def smape(y: Array, p: Array, weight: Array | None) -> float:
 def pearson(y: Array, p: Array, weight: Array | None) -> float:
     """A constant answer scores 0."""
     y, p = y - average(y, weight), p - average(p, weight)
-    spread = (average(y * y, weight) * average(p * p, weight)) ** 0.5
-    return average(y * p, weight) / spread if spread else 0.0
+    deviations = (average(y * y, weight) * average(p * p, weight)) ** 0.5
+    return average(y * p, weight) / deviations if deviations else 0.0
 
 
 def spearman(y: Array, p: Array, weight: Array | None) -> float:
@@ -67,16 +66,16 @@ def spearman(y: Array, p: Array, weight: Array | None) -> float:
 
 
 def logloss(y: Array, p: Array, weight: Array | None) -> float:
-    return _surprise(abs(1 - y - p), weight)
+    return _mean_negative_log(abs(1 - y - p), weight)
 
 
 def class_logloss(y: Array, p: Array, weight: Array | None) -> float:
     """Of all classes at once: `y` is (1, rows) of class indices and `p` (classes, rows)."""
-    return _surprise(np.take_along_axis(p, y, axis=0)[0], weight)
+    return _mean_negative_log(np.take_along_axis(p, y, axis=0)[0], weight)
 
 
-def _surprise(given_to_truth: Array, weight: Array | None) -> float:
-    floored = np.maximum(given_to_truth, LOG_FLOOR)
+def _mean_negative_log(p_true: Array, weight: Array | None) -> float:
+    floored = np.maximum(p_true, LOG_FLOOR)
     return -average(np.log(floored), weight)
 
 
@@ -90,7 +89,10 @@ def auc(y: Array, p: Array, weight: Array | None) -> float:
     share = average(y, weight)
     if not 0 < share < 1:
         return np.nan
-    mean_rank = _mean_positive_rank(y, p) if weight is None else average(ranks(p, weight), weight * y)
+    if weight is None:
+        mean_rank = _mean_positive_rank(y, p)
+    else:
+        mean_rank = average(ranks(p, weight), weight * y)
     return (mean_rank - share / 2) / (1 - share)
 
 
@@ -119,5 +121,8 @@ def average_precision(y: Array, p: Array, weight: Array | None) -> float:
     order = np.argsort(-p)
     weight = np.ones(len(y)) if weight is None else weight[order]
     ends = np.flatnonzero(np.append(np.diff(p[order]) != 0, True))
-    hits, said = np.cumsum(y[order] * weight)[ends], np.cumsum(weight)[ends]
-    return float(np.diff(hits, prepend=0) @ (hits / np.maximum(said, 1e-300)) / hits[-1]) if hits[-1] else np.nan
+    true_positives = np.cumsum(y[order] * weight)[ends]
+    if not true_positives[-1]:
+        return np.nan
+    precision = true_positives / np.maximum(np.cumsum(weight)[ends], TINIEST)
+    return float(np.diff(true_positives, prepend=0) @ precision / true_positives[-1])

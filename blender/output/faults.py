@@ -60,7 +60,7 @@ def value_faults(columns: Columns, sample: Columns, metric: Metric | None) -> li
         if numbers is not None:
             faults += _number_faults(name, numbers, column, metric)
             numeric_columns.append(numbers)
-    if metric and metric.of_classes and len(numeric_columns) > 1:
+    if metric and metric.answer == "probability" and not metric.order_only and len(numeric_columns) > 1:
         faults += _faults("range", np.sum(numeric_columns, axis=0) == 0, "every probability is 0")
     if metric and metric.answer == "list" and len(columns) > 1:
         codes = np.sort(cells.encode([column.cast(pa.string()) for column in columns.values()])[1], axis=0)

@@ -20,7 +20,7 @@ from blender.output.check import expected_ids
 from blender.output.columns import submission_columns
 from blender.output.faults import Fault, id_faults, row_faults, value_faults
 from blender.output.formats import Columns, csv_bytes
-from blender.solvers.batches import Source
+from blender.solvers import Source
 
 MAX_BLOCK_BYTES = 2**31 - 1  # Arrow's limit. One block takes a line of any length
 

@@ -7,17 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.core.spaces import PLAIN, Space, log_odds, normalised
-from blender.core.task import Task
-from blender.metrics.numbers import average
-from blender.solvers import newton
-from blender.solvers.batches import rows_of
-from blender.solvers.losses import Logistic, Loss, Softmax, Squared
-from blender.solvers.objective import Objective
+from blender.core.losses import Loss
+from blender.core.spaces import PLAIN, Space, normalised
+from blender.core.task import Regression, Task
+from blender.solvers import Objective, Rows, Source, isotonic_steps, newton
 
-LEAST_SLOPE = 1e-3
-FLOOR = 1e-6
+LEAST_SLOPE = 1e-3  # positive, so that even useless scores keep their order
+FLOOR = 1e-6  # keeps the log-odds of a certainty finite
 RAW_SHARE = 1e-3  # of the raw score kept beside an isotonic fit, so that its flat steps still rank
+PRIOR_ROWS = 1.0  # average rows added to each isotonic step, so that one without a positive does not claim 0
 
 
 class Calibration:
@@ -52,61 +50,57 @@ class Isotonic(Calibration):
 
 
 def calibrate(how: str, task: Task, scores: Array, y: Array, weight: Array | None) -> Calibration:
-    if how == "isotonic":
-        pairs = zip(scores, task.spread_out(y), strict=True)
-        steps = [rising_steps(*pair, weight, prior_rows=1.0 * task.probabilities) for pair in pairs]
-        return Isotonic([knots for knots, _ in steps], [values for _, values in steps], task.kind == "multiclass")
-    return scaling(task, scores, y, weight, intercept=how == "platt")
+    if how != "isotonic":
+        return fit_scaling(task, scores, y, weight, intercept=how == "platt")
+    prior_rows = PRIOR_ROWS if task.probabilities else 0.0
+    steps = [isotonic_steps(*column, weight, prior_rows) for column in zip(scores, task.spread_out(y), strict=True)]
+    return Isotonic([knots for knots, _ in steps], [values for _, values in steps], task.exclusive)
 
 
-def scaling(
+def fit_scaling(
     task: Task, scores: Array, y: Array, weight: Array | None, intercept: bool = True, space: Space | None = None
 ) -> Scaling:
-    space = space or (log_odds(task, FLOOR) if task.probabilities else PLAIN)
-    loss: Loss = Softmax() if task.kind == "multiclass" else Logistic() if task.kind == "binary" else Squared()
-
-    def line(scores: Array, y: Array) -> tuple[float, Array]:
-        scores = _within(scores, space)
-        pivot = space.to(scores).mean(axis=1, keepdims=True) * intercept
-        basis = np.eye(2 + len(scores))[:, 1 : None if intercept else 2]
-        objective = Objective(rows_of(task, [scores], y, weight), space, loss, basis, pivot)
-        start = np.zeros(basis.shape[1])
-        one_row = np.diag(objective.hessian(start)) / y.shape[1]
-        theta = basis @ newton.minimise(objective, start, _rising, one_row)
-        return 1 + theta[1], theta[2:, None] - theta[1] * pivot
-
-    parts = [slice(None)] if task.kind == "multiclass" else [slice(c, c + 1) for c in range(len(scores))]
-    slopes, intercepts = zip(*(line(scores[part], y[part]) for part in parts), strict=True)
+    """By maximum likelihood. Each column gets its own slope, unless the columns are classes that share one."""
+    space = space or task.link(FLOOR)
+    loss, target = task.likelihood(space), task.spread_out(y)
+    if task.exclusive:
+        column_groups = [slice(None)]
+    else:
+        column_groups = [slice(column, column + 1) for column in range(len(scores))]
+    lines = [_fit_line(scores[group], target[group], weight, space, loss, intercept) for group in column_groups]
+    slopes, intercepts = zip(*lines, strict=True)
     return Scaling(space, np.array(slopes)[:, None], np.concatenate(intercepts))
 
 
-def rising_steps(scores: Array, target: Array, weight: Array | None, prior_rows: float = 0) -> tuple[Array, Array]:
-    """The mean score and mean target of each step of the isotonic regression.
-
-    `prior_rows` average rows join each step, so that a step without a positive does not claim a probability of 0.
-    """
-    from scipy.optimize import isotonic_regression
-
-    weight = np.ones(len(scores)) if weight is None else weight + 1e-12
-    levels, level = np.unique(scores, return_inverse=True)
-    mass = np.bincount(level, weight)
-    fit = isotonic_regression(np.bincount(level, weight * target) / mass, weights=mass)
-    values = (fit.x[fit.blocks[:-1]] * fit.weights + prior_rows * average(target, weight)) / (fit.weights + prior_rows)
-    middle = np.searchsorted(fit.x[fit.blocks[:-1]], average(target, weight))
-    values[:middle] = np.minimum.accumulate(values[:middle][::-1])[::-1]  # the prior must not undo the order
-    values[middle:] = np.maximum.accumulate(values[middle:])
-    return np.add.reduceat(levels * mass, fit.blocks[:-1]) / fit.weights, values
+def _fit_line(
+    scores: Array, target: Array, weight: Array | None, space: Space, loss: Loss, intercept: bool
+) -> tuple[float, Array]:
+    """One slope and each column's intercept: a linear blend of a single member, whose weight is fixed."""
+    scores = _within(scores, space)
+    columns, size = scores.shape
+    if intercept:
+        basis, pivot = np.eye(2 + columns)[:, 1:], space.to(scores).mean(axis=1, keepdims=True)
+    else:
+        basis, pivot = np.eye(2 + columns)[:, 1:2], np.zeros((columns, 1))
+    source = Source(Regression(()), [scores])  # the target has the shape of the scores already
+    objective = Objective(Rows.for_training(source, np.arange(size), target, weight), space, loss, basis, pivot)
+    start = np.zeros(basis.shape[1])
+    l2_penalty = np.diag(objective.hessian(start)) / size  # one row's worth keeps separable classes finite
+    coefficients = basis @ newton.minimise(objective, start, _step_with_positive_slope, l2_penalty)
+    stretch, intercepts = coefficients[1], coefficients[2:, None]
+    return 1 + stretch, intercepts - stretch * pivot
 
 
 def _within(scores: Array, space: Space) -> Array:
     return scores if space == PLAIN else np.clip(scores, 0, 1)
 
 
-def _rising(hessian: Array, gradient: Array, theta: Array) -> Array:
-    """A Newton step that keeps the slope, 1 + theta[0], positive."""
-    best = newton.free(hessian, gradient, theta)
+def _step_with_positive_slope(hessian: Array, gradient: Array, theta: Array) -> Array:
+    """The slope is 1 + theta[0]."""
+    best = newton.unconstrained(hessian, gradient, theta)
     if best[0] < LEAST_SLOPE - 1:
         best[0] = LEAST_SLOPE - 1
         if len(theta) > 1:
-            best[1:] = newton.free(hessian[1:, 1:], gradient[1:] + hessian[1:, 0] * (best[0] - theta[0]), theta[1:])
+            remaining = gradient[1:] + hessian[1:, 0] * (best[0] - theta[0])
+            best[1:] = newton.unconstrained(hessian[1:, 1:], remaining, theta[1:])
     return best

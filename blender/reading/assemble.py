@@ -15,7 +15,7 @@ from blender.core.library import Library, Model, Side
 from blender.core.options import Options
 from blender.core.task import Task
 from blender.core.threads import each
-from blender.metrics import Metric, numbers, suited, suits
+from blender.metrics import Metric, suited
 from blender.reading import cells, coverage, extras, values
 from blender.reading.column_order import settle_column_order
 from blender.reading.form import submission_form
@@ -38,7 +38,7 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
             f"alone.{found.skipped_lines()}"
         )
     task = infer_task(found, metric, options.method)
-    if metric and not (suits(metric, task) or (task.kind == "lists" and metric.answer in ("list", "label"))):
+    if metric and not (metric.suits(task) or (task.kind == "lists" and metric.answer in ("list", "label"))):
         found.stop_on_problems()
         what = {"regression": "numbers", "binary": "two classes", "multiclass": "several classes"}.get(
             task.kind, "lists"
@@ -59,7 +59,7 @@ def assemble(found: Found, options: Options, metric: Metric | None, needs_test: 
         assert labels is not None
         add_training_rows(library, found, labels, options, metric)
     settle_column_order(library, found)
-    scale_free = options.method == "rank" or bool(metric and (metric.order_only or metric.score is numbers.pearson))
+    scale_free = options.method == "rank" or bool(metric and metric.scale_free)
     settle_scales(library, found, labels if task.kind != "multiclass" else None, scale_free)
     found.stop_on_problems()
     _match_hard_tests(library)

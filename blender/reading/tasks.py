@@ -8,7 +8,7 @@ import pyarrow as pa
 from blender.core.arrays import subsample
 from blender.core.errors import BlendError, some
 from blender.core.task import Binary, Lists, Multiclass, Regression, Task
-from blender.metrics import Metric, labels, numbers
+from blender.metrics import Metric
 from blender.reading import cells, columns
 from blender.reading.cells import Column
 from blender.reading.found import Found, Raw
@@ -66,10 +66,10 @@ def _from_labels(found: Found, raws: list[Raw], metric: Metric | None, answer: s
         return Binary(targets, _positive_last(classes, found))
     per_class = len(truth) == 1 and any(len(raw.columns) > 1 for raw in raws)
     estimates = any(len(raw.columns) == len(truth) and not _hard(raw) for raw in raws)
-    if numeric and (estimates or len(truth) > 1 or (metric and metric.score is labels.kappa and not per_class)):
+    if numeric and (estimates or len(truth) > 1 or (metric and metric.ordinal and not per_class)):
         graded = answer == "label" and len(classes) <= MOST_GRADES
         return Regression(targets, classes if graded else ())
-    if numeric and not per_class and (metric.score is numbers.gini if metric else answer is None and not _alike(raws)):
+    if numeric and not per_class and (metric.ordinal if metric else answer is None and not _alike(raws)):
         return Regression(targets)
     return Multiclass(targets, classes)
 

@@ -2,63 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from blender.core.arrays import Array
-from blender.solvers.newton import Step
+from blender.core.arrays import TINIEST, Array
+from blender.solvers.newton import LEAST_EIGENVALUE, Step
 
-STEPS_PER_EXPANSION = 50
-STRIDES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015)
-ROUNDS_PER_STRIDE = 8
-LEAST_GAIN = 1e-5  # of the score
+STEPS_PER_QUADRATIC = 50  # before the loss is expanded again
+MEMBER_DISCOUNT = 200  # a step on a member adds no parameter, so it need gain only this many times less than a new one
+LONG_STEPS = (0.5, 0.25)
+SHORT_STEPS = (0.12, 0.06, 0.03, 0.015)
+ROUNDS_PER_SIZE = 8
+LEAST_GAIN = 1e-5  # of the score: less does not show on a leaderboard
+
+# What rounding may leave of:
+ZERO_WEIGHT = 1e-10  # a dropped member's weight,
+SOLE_MEMBER = 1e-9  # the distance of an only member's weight from 1,
+LEAST_REST = 1e-12  # and the others' weights together.
 
 
 def on_quadratic(most_models: int, entry_gain: float, negative: bool) -> Step:
-    """Greedy steps on a quadratic model of the loss, where every model's best stride has a closed form.
+    """Greedy steps on a quadratic model of the loss, where every model's best step size has a closed form.
 
     A new model must gain `entry_gain`, so that the blend stays small.
     """
 
     def step(hessian: Array, gradient: Array, weights: Array) -> Array:
         weights, gradient, diagonal = weights.copy(), gradient.copy(), np.diag(hessian)
-        pushed = hessian @ weights
-        for _ in range(STEPS_PER_EXPANSION):
-            slope = gradient - gradient @ weights
-            bend = np.maximum(diagonal - 2 * pushed + pushed @ weights, 1e-9 * diagonal.max() + 1e-300)
-            emptying = -np.abs(weights) / np.maximum(1 - weights, 1e-12)  # the stride that drops a member
-            stride = np.maximum(-slope / bend, -1.0 if negative else emptying)
-            stride[stride > 1] = 1
-            gain = -stride * (slope + stride * bend / 2)
-            bar = entry_gain if np.count_nonzero(weights) < most_models else np.inf
-            gain[((weights == 0) & (gain <= bar)) | (np.abs(weights - 1) < 1e-9)] = 0
+        hessian_weights = hessian @ weights
+        least_curvature = LEAST_EIGENVALUE * diagonal.max() + TINIEST
+        for _ in range(STEPS_PER_QUADRATIC):
+            # The first and second derivative along the line from the blend to each model.
+            derivative = gradient - gradient @ weights
+            curvature = np.maximum(diagonal - 2 * hessian_weights + hessian_weights @ weights, least_curvature)
+            dropping_size = -np.abs(weights) / np.maximum(1 - weights, LEAST_REST)
+            size = np.clip(-derivative / curvature, -1.0 if negative else dropping_size, 1)
+            gain = -size * (derivative + size * curvature / 2)
+
+            needed = entry_gain if np.count_nonzero(weights) < most_models else np.inf
+            gain[(weights == 0) & (gain <= needed)] = 0
+            gain[np.abs(weights - 1) < SOLE_MEMBER] = 0
             best = int(gain.argmax())
-            if gain[best] <= entry_gain / 200:
+            if gain[best] <= entry_gain / MEMBER_DISCOUNT:
                 break
-            change = stride[best] * (hessian[best] - pushed)
+            change = size[best] * (hessian[best] - hessian_weights)
             gradient += change
-            pushed += change
-            weights = _toward(weights, best, stride[best])
+            hessian_weights += change
+            weights = _moved(weights, best, size[best])
         return weights
 
     return step
 
 
 def on_score(error: Callable[[Array], float], start: Array, most_models: int, negative: bool, near: bool) -> Array:
-    """Greedy steps on any score, by trial, with ever shorter strides. Only improvements are kept.
+    """Greedy steps on any score, by trial, with ever shorter steps. Only improvements are kept.
 
-    A start that is `near` the optimum skips the long strides.
+    A start that is `near` the optimum skips the long steps.
     """
     weights, lowest = start, error(start)
-    for stride in STRIDES[2 * near :]:
-        for _ in range(ROUNDS_PER_STRIDE):
-            room = np.count_nonzero(weights) < most_models
-            models = np.flatnonzero(((weights != 0) | room) & (np.abs(weights - 1) > 1e-9))
-            moves = [(model, stride) for model in models.tolist()]
-            for model in (models if negative else models[weights[models] > 0]).tolist():
-                moves.append((model, -stride if negative else max(-stride, weights[model] / (weights[model] - 1))))
-            trials = [_toward(weights, *move) for move in moves]
+    sizes = SHORT_STEPS if near else LONG_STEPS + SHORT_STEPS
+    for size in sizes:
+        for _ in range(ROUNDS_PER_SIZE):
+            trials = list(_neighbours(weights, size, most_models, negative))
             errors = [error(trial) for trial in trials]
             if not errors or min(errors) >= lowest - LEAST_GAIN * abs(lowest):
                 break
@@ -66,8 +72,24 @@ def on_score(error: Callable[[Array], float], start: Array, most_models: int, ne
     return weights
 
 
-def _toward(weights: Array, model: int, stride: float) -> Array:
-    weights = weights * (1 - stride)
-    weights[model] += stride
-    weights[np.abs(weights) < 1e-10] = 0
+def _neighbours(weights: Array, size: float, most_models: int, negative: bool) -> Iterator[Array]:
+    """One step toward each model that may move, then one step from each."""
+    movable = np.abs(weights - 1) > SOLE_MEMBER
+    if np.count_nonzero(weights) >= most_models:
+        movable &= weights != 0
+    models = np.flatnonzero(movable).tolist()
+    for model in models:
+        yield _moved(weights, model, size)
+    for model in models:
+        if negative:
+            yield _moved(weights, model, -size)
+        elif weights[model] > 0:
+            dropping_size = weights[model] / (weights[model] - 1)
+            yield _moved(weights, model, max(-size, dropping_size))
+
+
+def _moved(weights: Array, model: int, size: float) -> Array:
+    weights = weights * (1 - size)
+    weights[model] += size
+    weights[np.abs(weights) < ZERO_WEIGHT] = 0
     return weights

@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from data import frames, make, write
 
 import blender
-from blender.methods import stages
+from blender.methods.stack import ridge, trees
 from blender.output.recipe import FORMAT_VERSION
 
 CASES = {
@@ -26,7 +26,7 @@ CASES = {
     "ridge": ("regression", {"metric": "rmsle", "method": "stack", "disagreement": True}),
     "rrf": ("lists", {"metric": "mrr@3", "method": "rrf"}),
 }
-stages.FINAL_TREES, stages.WAVES = stages.FOLD_TREES, 16  # to keep the fixtures small
+trees.FINAL_TREES, ridge.FOURIER_FEATURES = trees.FOLD_TREES, 16  # to keep the fixtures small
 
 for name, (kind, options) in CASES.items():
     folder = Path(__file__).parent / f"v{FORMAT_VERSION}" / name

@@ -6,8 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from blender.methods.averages import Average, Median
-from blender.methods.fusion import Fusion, Vote
+from blender.methods import Average, Fusion, Median, Vote
 from blender.output.recipe.arrays import StoredArray, store_array
 from blender.output.recipe.base import Archive, StoredKind
 from blender.output.recipe.context import Context

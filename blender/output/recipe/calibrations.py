@@ -10,7 +10,7 @@ from blender.output.recipe.arrays import StoredArray, store_array
 from blender.output.recipe.base import Archive, StoredKind
 from blender.output.recipe.context import Context
 from blender.output.recipe.spaces import StoredSpace
-from blender.postprocess.calibration import Isotonic, Scaling
+from blender.postprocess import Isotonic, Scaling
 
 
 class StoredScaling(StoredKind):

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from blender.metrics.decisions import Clip, Cuts, FirstItems, Likeliest, TopClasses
+from blender.core.decisions import Clip, Cuts, FirstItems, Likeliest, TopClasses
 from blender.output.recipe.arrays import StoredArray, store_array, store_optional_array
 from blender.output.recipe.base import MAX_LIST_LENGTH, Archive, StoredKind
 from blender.output.recipe.context import Context

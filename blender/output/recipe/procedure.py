@@ -15,7 +15,7 @@ from blender.output.recipe.calibrations import StoredCalibration
 from blender.output.recipe.context import Context
 from blender.output.recipe.decisions import StoredDecision
 from blender.output.recipe.stack import StoredStack
-from blender.postprocess.calibration import Calibration
+from blender.postprocess import Calibration
 
 StoredBlend = Annotated[
     StoredAverage | StoredMedian | StoredVote | StoredFusion | StoredStack, Field(discriminator="type")

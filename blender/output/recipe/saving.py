@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from blender.core import files, run_folders
 from blender.core.options import Options
 from blender.core.threads import each
-from blender.methods.own_estimator import Estimator
+from blender.methods.stack import Estimator
 from blender.output.recipe.arrays import write_archive
 from blender.output.recipe.base import Archive
 from blender.output.recipe.document import CHECKSUM, Document, StoredFile, checksum

@@ -7,9 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from blender.core.spaces import Space
-from blender.methods.linear import Linear
-from blender.methods.stack import Stack
-from blender.methods.stages import Ridge, Toward, Trees, View
+from blender.methods.stack import AverageCorrection, FeatureMap, Linear, RidgeCorrection, Stack, TreeCorrection
 from blender.output.recipe.arrays import StoredArray, store_array, store_optional_array
 from blender.output.recipe.averages import StoredAverage
 from blender.output.recipe.base import Archive, Stored, StoredKind, store
@@ -37,19 +35,19 @@ class StoredInputs(Stored):
     std: StoredArray | None
 
     @classmethod
-    def of(cls, view: View, archive: Archive) -> Self:
+    def of(cls, feature_map: FeatureMap, archive: Archive) -> Self:
         return cls(
-            space=StoredSpace.of(view.space),
-            members=store_array(view.members, archive),
-            spread=view.spread,
-            levels=view.levels,
-            features=view.features,
-            products=view.products,
-            mean=store_optional_array(view.origin, archive),
-            std=store_optional_array(view.unit, archive),
+            space=StoredSpace.of(feature_map.space),
+            members=store_array(feature_map.members, archive),
+            spread=feature_map.disagreement,
+            levels=feature_map.predictions,
+            features=feature_map.features,
+            products=feature_map.products,
+            mean=store_optional_array(feature_map.mean, archive),
+            std=store_optional_array(feature_map.scale, archive),
         )
 
-    def build(self, context: Context, space: Space) -> tuple[View, int]:
+    def build(self, context: Context, space: Space) -> tuple[FeatureMap, int]:
         """Also returns how many inputs there are."""
         _check_space(context.at("space"), self.space, space)
         members = context.at("members").member_indices(self.members)
@@ -60,7 +58,7 @@ class StoredInputs(Stored):
         if self.mean is not None and self.std is not None:
             mean = context.at("mean").floats(self.mean, (inputs, 1))
             std = context.at("std").positive(self.std, (inputs, 1))
-        return View(space, members, self.spread, self.levels, self.features, self.products, mean, std), inputs
+        return FeatureMap(space, members, self.spread, self.levels, self.features, self.products, mean, std), inputs
 
     def _count(self, context: Context, members: int) -> int:
         gaps = members * context.columns
@@ -77,7 +75,7 @@ class StoredInputs(Stored):
 
 
 class StoredRidge(StoredKind):
-    fitted_class = Ridge
+    fitted_class = RidgeCorrection
 
     type: Literal["ridge"]
     inputs: StoredInputs
@@ -85,20 +83,22 @@ class StoredRidge(StoredKind):
 
     @classmethod
     def stores(cls, fitted: object) -> bool:
-        return isinstance(fitted, Ridge) and fitted.waves is None
+        return isinstance(fitted, RidgeCorrection) and fitted.frequencies is None
 
     @classmethod
-    def of(cls, fitted: Ridge, archive: Archive) -> Self:
-        inputs = StoredInputs.of(fitted.view, archive)
+    def of(cls, fitted: RidgeCorrection, archive: Archive) -> Self:
+        inputs = StoredInputs.of(fitted.feature_map, archive)
         return cls(type="ridge", inputs=inputs, coefficients=store_array(fitted.coefficients, archive))
 
-    def build(self, context: Context, space: Space) -> Ridge:
-        view, inputs = self.inputs.build(context.at("inputs"), space)
-        return Ridge(view, context.at("coefficients").floats(self.coefficients, (context.columns, inputs)))
+    def build(self, context: Context, space: Space) -> RidgeCorrection:
+        feature_map, inputs = self.inputs.build(context.at("inputs"), space)
+        return RidgeCorrection(
+            feature_map, context.at("coefficients").floats(self.coefficients, (context.columns, inputs))
+        )
 
 
 class StoredKernel(StoredKind):
-    fitted_class = Ridge
+    fitted_class = RidgeCorrection
 
     type: Literal["kernel"]
     inputs: StoredInputs
@@ -107,49 +107,49 @@ class StoredKernel(StoredKind):
 
     @classmethod
     def stores(cls, fitted: object) -> bool:
-        return isinstance(fitted, Ridge) and fitted.waves is not None
+        return isinstance(fitted, RidgeCorrection) and fitted.frequencies is not None
 
     @classmethod
-    def of(cls, fitted: Ridge, archive: Archive) -> Self:
-        assert fitted.waves is not None
+    def of(cls, fitted: RidgeCorrection, archive: Archive) -> Self:
+        assert fitted.frequencies is not None
         return cls(
             type="kernel",
-            inputs=StoredInputs.of(fitted.view, archive),
-            frequencies=store_array(fitted.waves, archive),
+            inputs=StoredInputs.of(fitted.feature_map, archive),
+            frequencies=store_array(fitted.frequencies, archive),
             coefficients=store_array(fitted.coefficients, archive),
         )
 
-    def build(self, context: Context, space: Space) -> Ridge:
-        view, inputs = self.inputs.build(context.at("inputs"), space)
+    def build(self, context: Context, space: Space) -> RidgeCorrection:
+        feature_map, inputs = self.inputs.build(context.at("inputs"), space)
         frequencies = context.at("frequencies").floats(self.frequencies, (None, inputs + 1))
         context.at("frequencies").require(
             len(frequencies) <= MAX_FOURIER_FEATURES, f"it has more than {MAX_FOURIER_FEATURES:,} rows"
         )
         coefficients = context.at("coefficients").floats(self.coefficients, (context.columns, len(frequencies)))
-        return Ridge(view, coefficients, frequencies)
+        return RidgeCorrection(feature_map, coefficients, frequencies)
 
 
 class StoredTrees(StoredKind):
-    fitted_class = Trees
+    fitted_class = TreeCorrection
 
     type: Literal["trees"]
     inputs: StoredInputs
     forest: StoredForest
 
     @classmethod
-    def of(cls, fitted: Trees, archive: Archive) -> Self:
-        inputs = StoredInputs.of(fitted.view, archive)
+    def of(cls, fitted: TreeCorrection, archive: Archive) -> Self:
+        inputs = StoredInputs.of(fitted.feature_map, archive)
         return cls(type="trees", inputs=inputs, forest=StoredForest.of(fitted.forest, archive))
 
-    def build(self, context: Context, space: Space) -> Trees:
-        view, inputs = self.inputs.build(context.at("inputs"), space)
-        return Trees(view, self.forest.build(context.at("forest"), inputs))
+    def build(self, context: Context, space: Space) -> TreeCorrection:
+        feature_map, inputs = self.inputs.build(context.at("inputs"), space)
+        return TreeCorrection(feature_map, self.forest.build(context.at("forest"), inputs))
 
 
 class StoredShrinkage(StoredKind):
     """The stage that moves the stack toward a weighted average."""
 
-    fitted_class = Toward
+    fitted_class = AverageCorrection
 
     type: Literal["shrinkage"]
     average: StoredAverage
@@ -157,7 +157,7 @@ class StoredShrinkage(StoredKind):
     space: StoredSpace
 
     @classmethod
-    def of(cls, fitted: Toward, archive: Archive) -> Self:
+    def of(cls, fitted: AverageCorrection, archive: Archive) -> Self:
         return cls(
             type="shrinkage",
             average=StoredAverage.of(fitted.average, archive),
@@ -165,13 +165,13 @@ class StoredShrinkage(StoredKind):
             space=StoredSpace.of(fitted.space),
         )
 
-    def build(self, context: Context, space: Space) -> Toward:
+    def build(self, context: Context, space: Space) -> AverageCorrection:
         _check_space(context.at("space"), self.space, space)
         average = self.average.build(context.at("average"), allow_ranks=False)
         if self.calibration is None:
-            return Toward(average, None, space)
+            return AverageCorrection(average, None, space)
         _check_space(context.at("calibration", "space"), self.calibration.space, space)
-        return Toward(average, self.calibration.build(context.at("calibration")), space)
+        return AverageCorrection(average, self.calibration.build(context.at("calibration")), space)
 
 
 def _check_space(context: Context, stored: StoredSpace, space: Space) -> None:
@@ -218,7 +218,7 @@ class StoredStack(StoredKind):
         return cls(
             type="stack",
             linear=StoredLinear.of(fitted.linear, archive),
-            stages=[store(StoredStage, stage, archive) for stage in fitted.stages],
+            stages=[store(StoredStage, stage, archive) for stage in fitted.corrections],
             steps=store_array(fitted.steps, archive),
         )
 
