@@ -17,6 +17,7 @@ import blender
 from blender.core.task import Binary, Lists, Multiclass, Regression
 from blender.methods import METHODS
 from blender.metrics import METRICS
+from blender.postprocess import learn_decision
 from blender.solvers import batches
 
 TASKS = {
@@ -73,14 +74,21 @@ def test_held_out_labels_cannot_reach_their_own_predictions(name, task):
 
 @pytest.mark.parametrize("name", ["auto", "weights", "hill-climb", "stack"])
 @pytest.mark.parametrize("metric", METRICS)
-def test_every_metric_gains_from_blending(metric, name):
+def test_every_metric_gains_over_the_best_single_model(metric, name):
+    """The best is picked on the test rows, and gets a learned decision as the blend does."""
     answer = METRICS[metric].answer
     kind = "regression" if answer == "number" else "multiclass" if answer == "list" else "binary"
-    data, metric = make(kind, rows=1000, models=4, test_rows=6000), metric.replace("K", "2")
+    data, metric = make(kind, rows=1000, models=4, test_rows=6000, noise=2), metric.replace("K", "2")
     result = data.blend(metric, method=name, folds=3)
     scorer, y = result.scorer, np.atleast_2d(data.y_test)
-    singles = [scorer.error(scorer.plain_score(y, np.atleast_2d(values.T))) for values in data.test.values()]
-    assert scorer.error(scorer.score(y, result.answers)) < np.median(singles)
+
+    def error_alone(model):
+        oof, test = (np.atleast_2d(side[model].T) for side in (data.oof, data.test))
+        decision = learn_decision(scorer, oof, np.atleast_2d(data.y), None)
+        return scorer.error(scorer.score(y, decision.apply(test)))
+
+    best_single = min(map(error_alone, data.oof))
+    assert scorer.error(scorer.score(y, result.answers)) < best_single - 0.01 * abs(best_single)
 
 
 @pytest.mark.parametrize("name", ["auto", "stack", "weights", "hill-climb", "optuna"])
