@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from blender.core.errors import BlendError
 
 if TYPE_CHECKING:
-    from blender.api import apply, blend, inspect
+    from blender.api import apply, blend, init, inspect
     from blender.estimators import BlendClassifier, BlendRegressor
     from blender.output.check import check
     from blender.output.history import record_leaderboard, runs
@@ -25,6 +25,7 @@ __all__ = [
     "blend",
     "check",
     "cross_predict",
+    "init",
     "inspect",
     "record",
     "record_leaderboard",
@@ -33,7 +34,7 @@ __all__ = [
 
 # Each name is imported on first use, so that `blend --help` loads no numerical library.
 _HOMES = {
-    **dict.fromkeys(["apply", "blend", "inspect"], "api"),
+    **dict.fromkeys(["apply", "blend", "init", "inspect"], "api"),
     **dict.fromkeys(["BlendClassifier", "BlendRegressor"], "estimators"),
     **dict.fromkeys(["record_leaderboard", "runs"], "output.history"),
     **dict.fromkeys(["cross_predict", "record"], "recording"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +10,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from blender.api import blend
+from blender.audit import audit_replay
 from blender.core.arrays import Array
 from blender.core.errors import BlendError
-from blender.core.library import Side
+from blender.core.manifest import Manifest, ModelEntry
 from blender.core.threads import session
+from blender.loading import load
 from blender.metrics import plain_decision, shown
-from blender.reading.columns import Shape
-from blender.reading.found import Raw
-from blender.reading.scales import clipped, converted
-from blender.reading.values import predictions
 from blender.solvers import Source
+from blender.tables import Catalog, frame_table
 
 
 class _Blender(BaseEstimator):
@@ -62,7 +60,12 @@ class _Blender(BaseEstimator):
                 "A blend of ranks makes each row's answer depend on the other rows. Choose another method."
             )
         self._task, self._procedure = result.library.task, result.procedure
-        self._members = [(places[model.name], replace(model.sides[0], values=np.empty(0))) for model in result.members]
+        # New rows are read as the OOF rows were.
+        models = tuple(ModelEntry(model.name, test=model.sides[0].entry) for model in result.members)
+        self._manifest = Manifest(
+            self._task, result.library.form, models, test_rows=result.members[0].sides[0].entry.sources[0]
+        )
+        self._places = {model.sides[0].entry.files[0]: places[model.name] for model in result.members}
         self._label_values = np.asarray(result.library.label_values)
         self.weights_ = np.array([result.weights.get(name, 0.0) for name in places])
         self.held_out_score_, self.findings_ = result.score, result.findings
@@ -71,12 +74,10 @@ class _Blender(BaseEstimator):
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=float)
-        sides = []
-        for place, fitted in self._members:
-            values = predictions(Raw(list(X[:, place].T), "X"), self._task, Shape())[0]
-            sides.append(Side(converted(values[list(fitted.order)] if fitted.order else values, fitted.scale)))
+        catalog = Catalog(frame_table(name, X[:, place]) for name, place in self._places.items())
         with session(self.n_jobs):
-            return self._procedure.predict(Source(self._task, [clipped(side, self._task).values for side in sides]))
+            library = audit_replay(load(self._manifest, catalog), ranges={})
+            return self._procedure.predict(Source(self._task, [model.sides[0].values for model in library.models]))
 
 
 class BlendClassifier(ClassifierMixin, _Blender):

@@ -1,36 +1,35 @@
-"""Read, audit, select, fit, submit: the table of contents of a run. Writing is `Result.save`."""
+"""The commands as calls to the stages, and nothing else. Writing is `Result.save`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 
-from blender.audit import audit
+from blender.audit import audit, audit_replay
 from blender.core.library import Library
 from blender.core.options import Options
-from blender.evaluation.fitting import fit, source_for_test
+from blender.discovery import Goal, Recorded, Survey, discover, discover_recorded
+from blender.evaluation.fitting import Fitted, fit, source_for_test
 from blender.evaluation.model_scores import score_models
+from blender.loading import load
 from blender.methods import RULES
 from blender.methods.selection import check_options, select
 from blender.metrics import Metric, metric_of
-from blender.output import make_submission
-from blender.reading.assemble import assemble
-from blender.reading.found import Found
+from blender.output import make_submission, recipe
 from blender.result import Result
 
-Reader = Callable[[bool, bool], Found]  # told whether the predictions are known to be numbers, or lists
 
-
-def inspect(read: Reader, options: Options) -> Result:
+def inspect(survey: Callable[[], Survey], options: Options) -> Result:
     check_options(options)
     metric = metric_of(options)
-    library = audit(_load(read, options, metric, needs_test=False), options.keep)
+    library = _read(survey(), metric, needs_test=False)
     return Result(library, options, metric=metric.name if metric else None, scores=score_models(library, metric))
 
 
-def run(read: Reader, options: Options) -> Result:
+def run(survey: Callable[[], Survey], options: Options) -> Result:
     check_options(options)
     metric = metric_of(options)
-    library = audit(_load(read, options, metric, needs_test=True), options.keep)
+    library = _read(survey(), metric, needs_test=True)
     scores = score_models(library, metric)
     selection = select(library, options, metric)
     fitted = fit(library, selection, options, metric, scores)
@@ -47,7 +46,28 @@ def run(read: Reader, options: Options) -> Result:
     )
 
 
-def _load(read: Reader, options: Options, metric: Metric | None, needs_test: bool) -> Library:
-    answer = metric.answer if metric else None
-    found = read(answer == "number", answer == "list" or options.method in RULES)
-    return assemble(found, options, metric, needs_test)
+def apply(path: Path, survey: Callable[[Recorded], Survey]) -> Result:
+    saved = recipe.load(path)
+    found = survey(saved.recorded)
+    manifest, remarks = discover_recorded(found, saved.recorded)
+    library = audit_replay(load(manifest, found.catalog, remarks), saved.ranges, saved.fewest_rows, saved.path)
+    members = saved.members(library)
+    test = source_for_test(library, members)
+    assert test is not None
+    return Result(
+        library,
+        found.options,
+        method="apply",
+        metric=saved.document.metric,
+        custom_metric=saved.document.custom_metric,
+        fitted=Fitted(members, saved.procedure),
+        output=make_submission(library, saved.procedure, test, saved.metric),
+    )
+
+
+def _read(survey: Survey, metric: Metric | None, needs_test: bool) -> Library:
+    options = survey.options
+    manifest, remarks = discover(survey, Goal(metric, options.method, options.method in RULES, needs_test))
+    library = load(manifest, survey.catalog, remarks)
+    del survey  # and with it the columns in their files' own order
+    return audit(library, options, metric, needs_test)

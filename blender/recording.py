@@ -17,9 +17,9 @@ from blender.core.arrays import Array
 from blender.core.errors import BlendError, about
 from blender.core.files import replace_together
 from blender.core.spaces import sigmoid, softmax
+from blender.evaluation.splitters import DEFAULT_FOLDS, make_splitter
 from blender.output import csv_bytes
-from blender.reading import cells
-from blender.reading.objects import frame_columns, index_columns, is_frame, to_column
+from blender.tables import Column, cells, frame_table, is_frame
 
 FOLDERS = {"oof": "oof", "test": "submissions"}
 
@@ -48,27 +48,28 @@ def record(
     index that has a name. `classes` names the columns of an (n, classes) array; the default is y's sorted classes.
     """
     paths = _paths(name, directory, {"oof": oof, "test": test}, overwrite)
+    tables = {}
     with about(f"record({name!r})"):
-        if index_columns(oof) and hasattr(y, "reindex") and not y.index.equals(oof.index):
-            if not (y.index.is_unique and oof.index.isin(y.index).all()):
-                raise BlendError("oof and y have different indexes. Give them the same, or pass plain arrays.")
-            y, folds = (given.loc[oof.index] if hasattr(given, "loc") else given for given in (y, folds))
-        truth = {} if y is None else frame_columns(y)
-        widths = {len(frame_columns(side)) for side in (oof, test) if side is not None} - {1}
-        if classes is not None and widths - {len(classes)}:
+        y, folds, ids = (_following(oof, title, given) for title, given in (("y", y), ("folds", folds), ("ids", ids)))
+        folds, ids = (_following(y, title, given) for title, given in (("folds", folds), ("ids", ids)))
+        truth = {} if y is None else _columns("y", y)
+        targets = _target_names(y, truth)
+        widths = {len(_columns(side, given)) for side, given in (("oof", oof), ("test", test)) if given is not None}
+        if classes is not None and widths - {1, len(classes)}:
             raise BlendError(f"classes= names {len(classes)} classes, but there are {max(widths)} columns.")
-        targets = list(truth) if is_frame(y) else [str(getattr(y, "name", None) or "target")]
-        if classes is None and len(truth) == 1 and cells.is_whole(*truth.values()):
-            classes = cells.encode(list(truth.values()))[0]
-        elif classes is None and len(truth) > 1:
-            classes = targets = list(truth) if is_frame(y) else [f"target_{column}" for column in truth]
-        tables = {}
+        if classes is None and len(truth) > 1:
+            classes = targets
+        elif classes is None and truth and cells.is_whole(*truth.values()):
+            classes = _sorted_classes(*truth.values())
         if oof is not None:
-            extras = {f"{target}_true": column for target, column in zip(targets, truth.values(), strict=False)}
-            extras |= {} if folds is None else {"fold": to_column(folds)}
-            tables["oof"] = _id_columns(ids, oof, y) | extras | _values(oof, classes, "pred")
+            beside = {f"{target}_true": column for target, column in zip(targets, truth.values(), strict=False)}
+            if folds is not None:
+                beside["fold"] = next(iter(_columns("folds", folds).values()))
+            tables["oof"] = _id_columns(ids, oof, y) | beside | _values(oof, classes, "pred")
         if test is not None:
-            tables["test"] = _id_columns(test_ids, test) | _values(test, classes, targets[0])
+            tables["test"] = _id_columns(_following(test, "test_ids", test_ids), test) | _values(
+                test, classes, targets[0]
+            )
         for side, table in tables.items():
             if len(set(map(len, table.values()))) > 1:
                 lengths = ", ".join(f"{title} {len(column):,}" for title, column in table.items())
@@ -99,31 +100,60 @@ def _paths(name: str, directory: str | os.PathLike[str], sides: dict[str, Any], 
     return paths
 
 
-def _id_columns(ids: Any, *indexed: Any) -> dict[str, Any]:
+def _following(leader: Any, title: str, given: Any) -> Any:
+    """A pandas object in the row order of another. The default index of the `leader` says nothing of its order."""
+    if not (hasattr(leader, "reindex") and hasattr(given, "loc")) or given.index.equals(leader.index):
+        return given
+    if frame_table("", leader).default_index:
+        return given
+    if given.index.is_unique and leader.index.isin(given.index).all():
+        return given.loc[leader.index]
+    if frame_table(title, given).default_index and title != "y" and leader.index.is_monotonic_increasing:
+        return given  # its rows were only numbered anew
+    raise BlendError(f"{title} and the predictions have different indexes. Give them the same, or pass plain arrays.")
+
+
+def _columns(title: str, given: Any) -> dict[str, Column]:
+    table = frame_table(title, given)
+    return {name: table.held[name] for name in table.without(table.index)}
+
+
+def _target_names(y: Any, truth: dict[str, Column]) -> list[str]:
+    if is_frame(y):
+        return list(truth)
+    if len(truth) > 1:
+        return [f"target_{column}" for column in truth]
+    return [str(getattr(y, "name", None) or "target")]
+
+
+def _sorted_classes(labels: Column) -> list[str]:
+    """As scikit-learn sorts them: text as text, even if it is all digits."""
+    classes = cells.encode([labels])[0]
+    return classes if cells.is_numeric(labels) else sorted(classes)
+
+
+def _id_columns(ids: Any, *indexed: Any) -> dict[str, Column]:
     if ids is None:
         ids = next((item.index for item in indexed if getattr(getattr(item, "index", None), "name", None)), None)
     if ids is None or is_frame(ids):
-        return {} if ids is None else frame_columns(ids)
-    return {str(getattr(ids, "name", None) or "id"): to_column(ids)}
+        return {} if ids is None else _columns("ids", ids)
+    return {str(getattr(ids, "name", None) or "id"): next(iter(_columns("ids", ids).values()))}
 
 
-def _values(predictions: Any, classes: Sequence[Any] | None, title: str) -> dict[str, Any]:
-    columns = frame_columns(predictions)
+def _values(predictions: Any, classes: Sequence[Any] | None, title: str) -> dict[str, Column]:
+    columns = _columns("the predictions", predictions)
     if len(columns) == 1:
         return {title: next(iter(columns.values()))}
-    if is_frame(predictions) or classes is None or len(classes) != len(columns):
-        return columns if is_frame(predictions) else {f"pred_{number}": column for number, column in columns.items()}
-    return dict(zip((f"pred_{name}" for name in classes), columns.values(), strict=True))
+    if is_frame(predictions):
+        return columns
+    names = classes if classes is not None and len(classes) == len(columns) else columns
+    return dict(zip((f"pred_{name}" for name in names), columns.values(), strict=True))
 
 
-def _arrow(column: Any) -> Any:
+def _arrow(column: Column) -> Any:
     if cells.is_numeric(column):
         return pa.array(column.astype(float) if column.dtype.kind == "f" else column, from_pandas=True)
-    if pa.types.is_string(column.type):
-        return column
-    import pyarrow.compute as pc
-
-    return pc.binary_join(column.cast(pa.list_(pa.string())), " ")
+    return cells.text(column)
 
 
 def cross_predict(
@@ -164,12 +194,10 @@ def cross_predict(
             "cross_predict trains classifiers on one target. Call it for each, or train them yourself and use record."
         )
     for option, share in (("holdout", holdout), ("rows", rows), ("features", features)):
-        if isinstance(share, int | float) and not 0 < share <= 1 - 1e-9 * (option == "holdout"):
+        if isinstance(share, int | float) and (not 0 < share <= 1 or (option == "holdout" and share == 1)):
             raise BlendError(f"{option}={share}: give a share between 0 and 1.")
-    row_ids, new_ids = (
-        given if given is not None else next(iter(_index(table)), None)
-        for given, table in ((ids, X), (test_ids, X_test))
-    )
+    row_ids = _named_index(X) if ids is None else _following(X, "ids", ids)
+    new_ids = _named_index(X_test) if test_ids is None else _following(X_test, "test_ids", test_ids)
     if isinstance(features, int | float):
         features = np.sort(random.permutation(np.shape(X)[1])[: max(1, round(features * np.shape(X)[1]))]).tolist()
     if features is not None:
@@ -183,7 +211,8 @@ def cross_predict(
             train = np.sort(random.permutation(train)[: max(2, round(rows * len(train)))])
         model = clone(estimator).fit(take(X, train), labels[train])
         oof.append((held, _predict(model, take(X, held), classes)))
-        tests += [] if X_test is None else [_predict(model, X_test, classes)]
+        if X_test is not None:
+            tests.append(_predict(model, X_test, classes))
         fold[held] = number
     result = Predictions(
         np.full((len(labels), *oof[0][1].shape[1:]), np.nan), np.mean(tests, axis=0) if tests else None
@@ -206,31 +235,23 @@ def cross_predict(
     return result
 
 
-def _index(table: Any) -> list[Any]:
-    return [table.index] if is_frame(table) and getattr(getattr(table, "index", None), "name", None) else []
+def _named_index(table: Any) -> Any:
+    return table.index if getattr(getattr(table, "index", None), "name", None) else None
 
 
 def _splits(X: Any, y: Array, stratified: bool, folds: Any, holdout: float | None, groups: Any, seed: int) -> Any:
-    from sklearn import model_selection as selection
+    from sklearn.model_selection import PredefinedSplit
 
     if holdout and folds is not None:
         raise BlendError("folds= and holdout= each decide which rows are held out. Give one.")
     try:
-        if holdout:
-            ungrouped = selection.StratifiedShuffleSplit if stratified else selection.ShuffleSplit
-            folds = (ungrouped if groups is None else selection.GroupShuffleSplit)(
-                1, test_size=holdout, random_state=seed
-            )
-        elif folds is None or isinstance(folds, int | np.integer):
-            plain = selection.StratifiedKFold if stratified else selection.KFold
-            grouped = selection.StratifiedGroupKFold if stratified else selection.GroupKFold
-            folds = (plain if groups is None else grouped)(
-                5 if folds is None else folds, shuffle=True, random_state=seed
-            )
+        if folds is None or isinstance(folds, int | np.integer):
+            count = DEFAULT_FOLDS if folds is None else int(folds)
+            folds = make_splitter(count, holdout, stratified=stratified, grouped=groups is not None, seed=seed)
         elif not hasattr(folds, "get_n_splits"):
             if np.shape(folds) != (len(y),):
                 raise ValueError("give a number, a splitter, or a fold number for each row")
-            folds = selection.PredefinedSplit(np.unique(folds, return_inverse=True)[1])
+            folds = PredefinedSplit(np.unique(folds, return_inverse=True)[1])
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about groups that it does not use
             splits = list(folds.split(X, y, groups))
     except ValueError as error:

@@ -36,11 +36,11 @@ class Result(Run):
 
     @property
     def findings(self) -> list[Finding]:
-        return self.library.findings
+        return list(self.library.findings)
 
     @property
     def notes(self) -> list[str]:
-        return self.library.notes
+        return list(self.library.notes)
 
     @property
     def scorer(self) -> Scorer | None:
@@ -142,7 +142,7 @@ class Result(Run):
             "validation": self.validation or None,
             "explanation": self.explanation,
             "notes": self.notes,
-            "skipped": self.library.skipped,
+            "skipped": dict(self.library.skipped),
         }
 
     def save(
@@ -157,7 +157,7 @@ class Result(Run):
         self._required_output()
         copy = Path(output).expanduser() if output else None
         if copy:
-            check_output(copy, force, Path(directory), self.library.inputs)
+            check_output(copy, force, Path(directory), [*self.library.inputs.values()])
         page = self.report().html if report else None
         with session(self.options.jobs):
             self.folder = save_run(self, Path(directory), copy, page)

@@ -44,9 +44,10 @@ def test_command_examples(page, cli):
             assert all(re.sub(r"[-+\d.e ]", "", line) in printed for line in shown.splitlines())
 
 
-def test_the_settings_example(cli):
-    Path("blend.toml").write_text(blocks("commands.md", "toml")[0])
-    assert [model["name"] for model in cli("run", "--json", "--method", "weights").json["models"]] == ["trees", "net"]
+@pytest.mark.parametrize(("block", "names"), [(0, ["trees", "net"]), (1, ["boosting"])])
+def test_the_settings_examples(block, names, cli):
+    Path("blend.toml").write_text(blocks("commands.md", "toml")[block])
+    assert [model["name"] for model in cli("run", "--json", "--method", "weights").json["models"]] == names
 
 
 def test_the_example_beats_its_best_single_model_by_what_the_readme_says(cli):
@@ -68,4 +69,6 @@ def test_links_lead_somewhere():
             path = (ROOT if page == "README.md" else ROOT / "docs") / target
             assert path.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", PAGES.get(path.name, ""), re.MULTILINE)
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+            assert not anchor or anchor in [
+                heading.lower().replace(" ", "-").replace(".", "") for heading in headings
+            ], (page, anchor)

@@ -13,7 +13,8 @@ import pytest
 from data import frames, left_out, make, submitted, write
 
 import blender
-from blender.reading import limits, walk
+from blender.core import limits
+from blender.discovery import walk
 
 DATA = make(rows=120)
 MODELS = list(DATA.oof)
@@ -48,6 +49,12 @@ def wide(side, **more):
     return pd.DataFrame(
         {"id": tidy()["train.csv" if side == "oof" else "sample_submission.csv"].id, **getattr(DATA, side), **more}
     )
+
+
+def folds(frame):
+    """Three that all differ from their mean, which is the model's predictions."""
+    p = frame.target.to_numpy()
+    return [p + p * (1 - p) * step for step in (-0.3, 0.1, 0.2)]
 
 
 def npz(**arrays):
@@ -94,13 +101,15 @@ LAYOUTS = {
         }
     ),
     "per-fold test columns": relaid(
-        test=lambda n, f: {f"sub_{n}.csv": f[["id"]].assign(pred_fold0=f.target, pred_fold1=f.target)}
+        test=lambda n, f: {
+            f"sub_{n}.csv": f[["id"]].assign(**{f"pred_fold{k}": fold for k, fold in enumerate(folds(f))})
+        }
     ),
-    "per-fold test array": relaid(test=lambda n, f: {f"test_{n}.npy": np.c_[f.target, f.target, f.target]}),
+    "per-fold test array": relaid(test=lambda n, f: {f"test_{n}.npy": np.stack(folds(f), axis=1)}),
     "per-fold OOF files with the truth": relaid(
         lambda n, f: {f"oof_{n}_fold{k}.csv": f.assign(y_true=DATA.y)[k::3] for k in range(3)}, drop=["train.csv"]
     ),
-    "repeated folds": changed(lambda frame: pd.concat([frame, frame])),
+    "repeated folds": changed(lambda frame: pd.concat([frame.assign(target=fold) for fold in folds(frame)])),
     "fold order": changed(lambda frame: frame.iloc[ROWS]),
     "truth beside": changed(
         lambda frame: frame.rename(columns={"target": "pred"}).assign(target=DATA.y * 1.0), drop=["train.csv"]
@@ -140,9 +149,9 @@ LAYOUTS = {
     ),
     "folds as bare numbers": relaid(
         lambda n, f: {f"{n}/oof_{k}.csv": f[k::3] for k in range(3)},
-        lambda n, f: {f"{n}/test_pred_{k}.npy": f.target.to_numpy() for k in range(3)},
+        lambda n, f: {f"{n}/test_pred_{k}.npy": fold for k, fold in enumerate(folds(f))},
     ),
-    "folds as rows of an array": relaid(test=lambda n, f: {f"test_{n}.npy": np.stack([f.target] * 5)}),
+    "folds as rows of an array": relaid(test=lambda n, f: {f"test_{n}.npy": np.stack(folds(f))}),
     "alone in their folder": named("{}/oof_best.csv", "{}/submission_tta.csv"),
     "arrays in the order of a list of ids": relaid(
         test=lambda n, f: {f"test_{n}.npy": f.target.to_numpy()[::-1], "test_ids.npy": f.id.to_numpy(str)[::-1]}
@@ -324,7 +333,9 @@ def test_rows_that_most_models_lack_are_not_used(gap):
     files = changed(gap) | {"oof/cat.csv": tidy()["oof/cat.csv"]}
     result = blender.inspect(write(files), metric="auc")
     clean = blender.inspect(oof={name: values[40:] for name, values in DATA.oof.items()}, y=DATA.y[40:], metric="auc")
-    assert result.models.score.tolist() == clean.models.score.tolist() and "Using 80 of 120" in " ".join(result.notes)
+    assert (
+        result.models.score.tolist() == clean.models.score.tolist() and "Using 80 of 120" in result.findings[0].message
+    )
 
 
 def test_one_partial_model_does_not_shrink_the_library():

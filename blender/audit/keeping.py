@@ -26,4 +26,4 @@ def restore_kept(evidence: Evidence) -> Library:
         if finding.left_out and finding.model in evidence.keep and finding.kind not in UNUSABLE:
             finding = replace(finding, left_out=False, remedy="It is used, as --keep asks.")
         findings.append(finding)
-    return replace(evidence.library, findings=findings)
+    return replace(evidence.library, findings=tuple(findings))

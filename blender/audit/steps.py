@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from blender.audit.subsample import Subsample
 from blender.core.findings import Finding
 from blender.core.library import Library, Model
 from blender.core.task import Task
+from blender.metrics import Metric
 
 
 class Needs(Enum):
@@ -33,7 +34,10 @@ class Evidence:
     """What every step is given. `library.sound` and `subsample` hold the models that the earlier steps passed."""
 
     library: Library
-    keep: Sequence[str]
+    keep: Sequence[str] = ()
+    metric: Metric | None = None
+    needs_test: bool = False  # a submission is to be made
+    scale_free: bool = False  # the metric or the method does not depend on a model's scale
     _subsample: Subsample | None = None
 
     @property
@@ -57,17 +61,18 @@ class Repair:
     run: Callable[[Evidence], Library]
 
 
-def run_steps(steps: Iterable[Check | Repair], library: Library, keep: Sequence[str]) -> Library:
+def run_steps(steps: Iterable[Check | Repair], given: Evidence) -> Library:
     """The subsample is drawn for the first check that needs it, and shared until a repair makes it stale."""
+    library = given.library
     subsample: Subsample | None = None
     for step in steps:
+        evidence = replace(given, library=library)
         if isinstance(step, Repair):
-            library, subsample = step.run(Evidence(library, keep)), None
+            library, subsample = step.run(evidence), None
         elif step.needs.met_by(library.task):
-            evidence = Evidence(library, keep)
             if step.needs is Needs.SUBSAMPLE:
                 subsample = subsample.without(library.left_out) if subsample else Subsample.of(library)
-                evidence = Evidence(library, keep, subsample)
+                evidence = replace(evidence, _subsample=subsample)
             library = library.with_findings(step.run(evidence))
     return library
 

@@ -64,7 +64,7 @@ def clip_probabilities(evidence: Evidence) -> Library:
     if not library.task.probabilities:
         return library
     models = [replace(model, oof=_clipped(model.oof), test=_clipped(model.test)) for model in library.models]
-    return replace(library, models=models)
+    return replace(library, models=tuple(models))
 
 
 def _clipped(side: Side | None) -> Side | None:

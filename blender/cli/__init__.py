@@ -18,8 +18,6 @@ from blender.core.text import harmless
 if TYPE_CHECKING:
     from blender.result import Result
 
-SETTINGS = Path("blend.toml")
-
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="submission-blender")
@@ -41,7 +39,7 @@ def run(as_json: bool, **given: Any) -> None:
     from blender import api
 
     options = _with_settings(given)
-    paths, writing = options.pop("paths", ()), _writing(options)
+    paths, writing = options.pop("paths", "."), _writing(options)
     _finish(api.blend(paths, progress=True, **options), as_json, **writing)
 
 
@@ -56,14 +54,35 @@ def inspect(as_json: bool, **given: Any) -> None:
     from blender.cli import printing
 
     options = _with_settings(given)
-    paths, report = options.pop("paths", ()), options.pop("report", False)
+    paths, report = options.pop("paths", "."), options.pop("report", False)
     result = api.inspect(paths, progress=True, **options)
     page = result.report().save() if report else None
-    printing.notices(result, in_full=True)
     if as_json:
+        printing.notices(result, in_full=True)
         _print_json(result.summary() | {"report": page and page.as_posix(), "correlations": printing.nearest(result)})
     else:
         printing.inspection(result, page)
+
+
+@commands.command()
+@flags.together(flags.PATHS, flags.METRIC, flags.JSON, flags.READING, flags.HOLDING_OUT, flags.JOBS)
+@flags.switch("--force", "Replace an existing blend.toml.")
+def init(as_json: bool, **given: Any) -> None:
+    """Write blend.toml with all that was decided in reading each PATH, for you to check and edit.
+
+    `blend run` then follows it, and guesses nothing.
+    """
+    from blender import api
+    from blender.cli import printing
+    from blender.core.options import SETTINGS
+
+    options = _given(given)
+    result = api.init(options.pop("paths", "."), progress=True, **options)
+    if as_json:
+        printing.notices(result, in_full=True)
+        _print_json(result.summary() | {"settings": SETTINGS})
+    else:
+        printing.inspection(result, Path(SETTINGS))
 
 
 @commands.command()
@@ -77,7 +96,7 @@ def apply(recipe: str, as_json: bool, **given: Any) -> None:
     from blender import api
 
     options = _given(given)
-    paths, writing = options.pop("paths", ()), _writing(options)
+    paths, writing = options.pop("paths", "."), _writing(options)
     _finish(api.apply(recipe, paths, progress=True, **options), as_json, **writing)
 
 
@@ -126,12 +145,13 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _with_settings(given: dict[str, Any]) -> dict[str, Any]:
     """blend.toml's options, as far as this command takes them, under those of the command line."""
-    from blender.cli.settings import read_settings
+    from blender.cli.settings import STATED, read_settings
+    from blender.core.options import SETTINGS
 
-    settings = read_settings(SETTINGS, given.get("method")) if SETTINGS.is_file() else {}
+    settings = read_settings(Path(SETTINGS), _given(given)) if Path(SETTINGS).is_file() else {}
     if settings:
-        click.echo(f"Options from {SETTINGS}: {', '.join(settings)}", err=True)
-    return {name: value for name, value in settings.items() if name in given or name == "models"} | _given(given)
+        click.echo(harmless(f"Options from {SETTINGS}: {', '.join(settings)}"), err=True)
+    return {name: value for name, value in settings.items() if name in given or name in STATED} | _given(given)
 
 
 def _writing(options: dict[str, Any]) -> dict[str, Any]:
@@ -150,9 +170,9 @@ def _finish(result: Result, as_json: bool, competition: str | None = None, **wri
     from blender.cli import printing
 
     result.save(**writing)
-    printing.notices(result, in_full=False)
     command = printing.kaggle_command(result, competition, writing.get("output")) if competition else None
     if as_json:
+        printing.notices(result, in_full=False)
         _print_json(result.summary() | {"output": writing.get("output"), "submit": command})
     else:
         printing.blend(result, writing.get("output"), writing.get("report", False), command)
@@ -165,8 +185,8 @@ def _print_json(data: dict[str, Any]) -> None:
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page that lacks most scripts
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        commands.main(arguments, prog_name="blend", standalone_mode=False)
+    try:  # on Windows, click would expand even a quoted --exclude glob
+        commands.main(arguments, prog_name="blend", standalone_mode=False, windows_expand_args=False)
     except BlendError as error:
         click.echo(f"Error: {harmless(str(error))}", err=True)
         sys.exit(2)

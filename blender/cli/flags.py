@@ -45,6 +45,10 @@ READING = together(
     value("--target", "COL[,COL]", "The target column or columns."),
     value("--oof", "GLOB", "Files that are OOF predictions. Repeatable.", multiple=True),
     TEST_FILES,
+    value("--positive", "CLASS", "Of two classes, the one whose probability is blended, scored and written."),
+    value(
+        "--scale", "NAME=HOW", "A model's scale: none, log, log1p, sqrt, logit, or a factor. Repeatable.", multiple=True
+    ),
     value("--keep", "NAME", "Use a model that the audit would leave out. Repeatable.", multiple=True),
     value("--sample-weight", "COL", "Row weights, for fitting and scoring."),
 )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import re
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,25 +27,50 @@ from blender.result import Result
 SHOWN_MODELS, SHOWN_NOTICES = 15, 4  # the notices are of one kind
 INSPECTED_MODELS, INSPECTED_NOTICES = 40, 40
 UNLIMITED_WIDTH = 1_000_000  # rich would cut or wrap cells to fit a console, and a cut name cannot be pasted
+SHORTFALLS = ("one-model", "passed-over", "rows")  # the kinds of finding that say the blend used less than there was
 BASELINE_WORDS = {"best single": "best single model"}
 
 
-def notices(result: Result, in_full: bool) -> None:
+def opening(result: Result, in_full: bool) -> None:
+    """What was used, out of what was there; then how it was read."""
+    _line(f"\n{headline(result.library)}")
+    for line in _first([one.message for one in result.findings if one.kind in SHORTFALLS], SHOWN_NOTICES):
+        _line(f"Warning: {line}")
+    _line("")
+    if notices(result, in_full, without=SHORTFALLS):
+        click.echo(err=True)
+
+
+def notices(result: Result, in_full: bool, without: tuple[str, ...] = ()) -> bool:
+    """Returns whether there were any."""
     groups = defaultdict(list)
-    for note in result.notes:
-        groups[note.split()[0]].append(note)
-    for file, why in result.library.skipped.items():
-        groups["Skipped"].append(f"Skipped {file}: {why}")
-    for finding in result.findings:
-        if finding.kind != "unnamed":
-            label = "Left out" if finding.left_out else "Note"
+    for finding in sorted(result.findings, key=lambda one: (one.kind not in SHORTFALLS, not one.left_out)):
+        if finding.kind not in ("unnamed", *without):
+            label = "Left out" if finding.left_out else "Warning" if finding.kind in SHORTFALLS else "Note"
             groups[f"{label} {finding.kind}"].append(f"{label}: {finding.message} {finding.remedy}".rstrip())
     most = INSPECTED_NOTICES if in_full else SHOWN_NOTICES
+    for line in _skipped(result.library.skipped, most if in_full else 1):
+        groups[line].append(line)
+    for note in result.notes:
+        groups[note.split()[0]].append(note)
     for kind, lines in groups.items():
         shown = lines if kind == "Paired" else _first(lines, most)  # a guessed pairing is always shown
         click.echo(harmless("\n".join(shown)), err=True)
         if len(shown) < len(lines):
             click.echo(f"  ... and {len(lines) - len(shown):,} more like these; --json lists all", err=True)
+    return bool(groups)
+
+
+def _skipped(reasons: Mapping[str, str], most_named: int) -> list[str]:
+    """Each reason once. Those that differ only in a file's name or a count are one."""
+    alike = defaultdict(list)
+    for file, reason in reasons.items():
+        alike[re.sub(r"\S*[\d/]\S*|\S+\.\w\S*", "", reason)].append(file)
+    lines = []
+    for first, *others in alike.values():
+        line = f"Skipped {first}: {reasons[first]}"
+        lines.append(f"{line}\n  Likewise {some(others, most_named)}" if others else line)
+    return lines
 
 
 def blend(result: Result, output: str | None, report: bool, command: str | None) -> None:
@@ -53,7 +80,7 @@ def blend(result: Result, output: str | None, report: bool, command: str | None)
         [row["name"], number(row["score"]), number(row["weight"], ".3f") if row["used"] else "left out"]
         for row in result.ranked_rows()
     ]
-    _line(f"\n{headline(result.library)}\n")
+    opening(result, in_full=False)
     _table(["model", _score_title(result), weight_title], rows, numeric=(1, 2), most=SHOWN_MODELS)
     _line(f"\nMethod: {result.method}")
     for line in result.explanation:
@@ -99,7 +126,7 @@ def inspection(result: Result, page: Path | None) -> None:
         ]
         for row in result.ranked_rows()
     ]
-    _line(f"\n{headline(result.library)}\n")
+    opening(result, in_full=True)
     titles = ["model", _score_title(result), "most like", "OOF file", "test file"]
     _table(titles, rows, numeric=(1,), most=INSPECTED_MODELS)
     if result.library.y is not None and not result.metric:

@@ -13,6 +13,15 @@ from blender.core.options import Options, Texts
 from blender.methods import METHODS
 from blender.methods.selection import METHOD_OPTIONS
 
+STATED = ("models", "task", "submission")  # these have no flag
+# What blend.toml states under one of these options no longer holds if the command line gives it another value.
+DEPENDENT = {
+    "metric": ("task", "submission"),
+    "train": ("task",),
+    "target": ("task", "submission"),
+    "sample": ("submission",),
+}
+
 
 class CommandSettings(BaseModel):
     """The options that belong to the command rather than to the blend."""
@@ -24,8 +33,8 @@ class CommandSettings(BaseModel):
     competition: str = ""
 
 
-def read_settings(path: Path, method: str | None) -> dict[str, Any]:
-    """Under their Python names. Options that the command line's `method` does not take are dropped."""
+def read_settings(path: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """Under their Python names, without those that the `given` options of the command line make void."""
     try:
         settings = {name.replace("-", "_"): value for name, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
         CommandSettings(**settings)
@@ -34,5 +43,11 @@ def read_settings(path: Path, method: str | None) -> dict[str, Any]:
         raise BlendError(f"{path}: {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from None
     except (OSError, ValueError) as error:
         raise BlendError(f"{path}: {error}") from None
-    foreign = METHOD_OPTIONS - METHODS[method].options if method in METHODS else set()
-    return {name: value for name, value in settings.items() if name not in foreign}
+    void = {name for option, names in DEPENDENT.items() for name in names if _changes(option, settings, given)}
+    if given.get("method") in METHODS:
+        void |= METHOD_OPTIONS - METHODS[given["method"]].options
+    return {name: value for name, value in settings.items() if name not in void}
+
+
+def _changes(option: str, settings: dict[str, Any], given: dict[str, Any]) -> bool:
+    return option in given and given[option] != settings.get(option)

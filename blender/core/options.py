@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from blender.core.errors import BlendError, unknown
+from blender.core.manifest import Source, Stated
+from blender.core.scales import Scale
+from blender.core.task import TASKS
+
+SETTINGS = "blend.toml"
+MOST_FOLDS = 100
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | os.PathLike) else value
+    return [value] if isinstance(value, str | os.PathLike | Mapping | Source) else value
 
 
 def _names(value: Any) -> Any:
@@ -40,18 +47,67 @@ def _weights(value: Any) -> Any:
     return weights
 
 
+def _scale(value: Any) -> str:
+    return str(Scale.parse(value))
+
+
+def _by_model(value: Any) -> Any:
+    if isinstance(value, str | list | tuple):
+        pairs = [str(text).rpartition("=") for text in _listed(value)]
+        value = {name.strip(): how for name, _, how in pairs}
+        if "" in value or len(value) < len(pairs):
+            raise ValueError("write NAME=HOW, with each model once")
+    return value
+
+
+def _path_or_source(value: Any) -> Any:
+    return Source.model_validate(value) if isinstance(value, Mapping) else _text(value)
+
+
+def _class_name(value: Any) -> Any:
+    return str(value)
+
+
+def _task_kind(kind: str) -> str:
+    if kind not in TASKS:
+        raise ValueError(f"a task's kind is one of {', '.join(TASKS)}")
+    return kind
+
+
 PathText = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[PathText], BeforeValidator(_listed)]
 Names = Annotated[list[str], BeforeValidator(_names)]
 
 
-class ModelFiles(BaseModel):
-    """A model's files, named outright. Several files on one side are its folds."""
+ScaleText = Annotated[str, BeforeValidator(_scale)]
+Sources = Annotated[list[Annotated[str | Source, BeforeValidator(_path_or_source)]], BeforeValidator(_listed)]
 
-    model_config = ConfigDict(extra="forbid")
 
-    oof: Texts = []
-    test: Texts = []
+class StatedModel(Stated):
+    """A model's files, or columns of them. Several on one side are its folds."""
+
+    oof: Sources = Field([])
+    test: Sources = Field([])
+    scale: ScaleText | None = None
+    oof_scale: ScaleText | None = None
+    test_scale: ScaleText | None = None
+
+
+class StatedTask(Stated):
+    kind: Annotated[str, AfterValidator(_task_kind)]
+    targets: Annotated[list[str], BeforeValidator(_listed)] = Field(min_length=1)
+    classes: list[str] = Field([])
+
+
+class StatedSubmission(Stated):
+    """Its look and its rows, where no sample gives them."""
+
+    columns: list[str] = Field(min_length=1)
+    copied: list[str] = Field([])  # from `rows`: its ids, then its columns
+    header: bool = True
+    separator: str = Field(",", min_length=1, max_length=1)
+    long: bool = False
+    rows: Source
 
 
 class Options(BaseModel):
@@ -65,14 +121,18 @@ class Options(BaseModel):
     method: str = "auto"
     weights: Annotated[dict[str, float] | None, BeforeValidator(_weights)] = None
 
-    train: PathText | None = None
+    train: Sources = []
     target: Names = []
     id: Names = []
     sample: Any = None
     oof: Texts = []
     test: Texts = []
     exclude: Texts = []
-    models: dict[str, ModelFiles] = {}
+    positive: Annotated[str, BeforeValidator(_class_name)] | None = None
+    scale: Annotated[dict[str, ScaleText], BeforeValidator(_by_model)] = {}
+    models: dict[str, StatedModel] = {}
+    task: StatedTask | None = None
+    submission: StatedSubmission | None = None
     keep: Texts = []
 
     sample_weight: Any = None
@@ -107,7 +167,7 @@ class Options(BaseModel):
         try:
             return cls(**{name: value for name, value in values.items() if value is not None})
         except ValidationError as error:
-            faults = {flag(str(fault["loc"][0])): fault["msg"] for fault in reversed(error.errors())}
+            faults = {_place(fault["loc"]): fault["msg"] for fault in reversed(error.errors())}
             lines = [f"{name}: {text.removeprefix('Value error, ')}." for name, text in faults.items()]
             raise BlendError("\n".join(lines)) from None
 
@@ -116,5 +176,22 @@ class Options(BaseModel):
         return {name for name in self.model_fields_set if getattr(self, name) is not False}
 
 
+def fold_count(options: Options) -> int | None:
+    """N of `--folds N`, as against a column, an array or a splitter."""
+    folds = options.folds
+    if not (isinstance(folds, Integral) or (isinstance(folds, str) and folds.lstrip("-").isdecimal())):
+        return None
+    if not 2 <= int(folds) <= MOST_FOLDS:
+        raise BlendError(f"--folds {folds}: give a number from 2 to {MOST_FOLDS}, or a column's name.")
+    return int(folds)
+
+
 def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
+
+
+def _place(location: tuple[int | str, ...]) -> str:
+    """An option's flag, or the dotted key of something that only blend.toml states."""
+    if location[0] in ("models", "task", "submission"):
+        return ".".join(str(part) for part in location if isinstance(part, str))
+    return flag(str(location[0]))

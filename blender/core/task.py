@@ -53,6 +53,15 @@ class Task:
         return None
 
     @property
+    def description(self) -> str:
+        """For messages."""
+        if self.exclusive:
+            return f"{len(self.classes):,} classes"
+        if self.lists:
+            return "lists"
+        return "numbers" if self.positive is None else "two classes"
+
+    @property
     def grades(self) -> Array:
         """Each class's value, or its position where classes are not numbers."""
         try:

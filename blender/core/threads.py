@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -65,15 +65,20 @@ def session(jobs: int | None = None, progress: Progress | None = None) -> Iterat
 def each(work: Callable[[T], R], items: Iterable[T], label: str = "", cells: float = np.inf) -> list[R]:
     """`work` on every item, in parallel unless it is small or already on a worker thread. Order is kept."""
     items, pool = list(items), _pool.get()
-    if pool and len(items) > 1 and cells >= THREADED_CELLS:
-        pending = pool.map(work, items)
-    else:
-        pending = map(work, items)
+    in_parallel = pool and len(items) > 1 and cells >= THREADED_CELLS
+    futures = [pool.submit(work, item) for item in items] if pool and in_parallel else []
     results = []
-    for result in pending:
-        results.append(result)
-        if label:
-            report(label, len(results), len(items))
+    try:
+        for result in (future.result() for future in futures) if futures else map(work, items):
+            results.append(result)
+            if label:
+                report(label, len(results), len(items))
+    except Exception:
+        wait([future for future in futures if not future.cancel()])  # so that the caller can clean up after them
+        raise
+    finally:
+        for future in futures:
+            future.cancel()
     return results
 
 

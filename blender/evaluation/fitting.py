@@ -49,8 +49,16 @@ def fit(
 ) -> Fitted:
     """Without a metric, labels and every member's OOF, the selection's weights are used as they are."""
     if scores and all(model.oof for model in selection.members):
-        return _cross_validated(library, selection, options, scores)
-    return Fitted(selection.members, _unfitted(library, selection, metric), selection.notes)
+        fitted = _cross_validated(library, selection, options, scores)
+    else:
+        fitted = Fitted(selection.members, _unfitted(library, selection, metric), selection.notes)
+    weighted = np.flatnonzero(fitted.procedure.weights(len(fitted.members)))
+    if len(weighted) != 1 or options.weights:
+        return fitted
+    name = fitted.members[weighted[0]].name
+    cause = "No other could be used." if len(fitted.members) == 1 else "The others got no weight."
+    finding = Finding("one-model", name, f"This blend is a single model, {name}. {cause}")
+    return replace(fitted, findings=[*fitted.findings, finding])
 
 
 def oof_source(library: Library, members: list[Model]) -> Source:

@@ -11,12 +11,11 @@ import numpy as np
 from blender.core.arrays import Array
 from blender.core.errors import BlendError
 from blender.core.library import Library
-from blender.core.options import Options, flag
+from blender.core.options import MOST_FOLDS, Options, flag, fold_count
 from blender.core.plan import Plan, Split, blocks_in
 from blender.evaluation.blocks import FEWEST_BLOCKS, Folds, plan_of, renumbered, repeats_of
 from blender.evaluation.splitters import DEFAULT_FOLDS, Splitter, make_splitter
 
-MOST_FOLDS = 100
 TIME_WARM_UP = 2  # blocks that only ever train, so that the first fit has an inner split
 ROUNDING = 1e-9  # keeps a share such as 0.29 of 100 rows from falling just short of 29
 
@@ -33,16 +32,6 @@ def make_plans(library: Library, options: Options) -> list[Plan]:
     if library.folds is not None and not asks_for_new_folds:
         return [_from_fold_column(library.folds, library)]
     return _drawn(library, options)
-
-
-def fold_count(options: Options) -> int | None:
-    """N of `--folds N`, as against a column, an array or a splitter."""
-    folds = options.folds
-    if not (isinstance(folds, int | np.integer) or (isinstance(folds, str) and folds.lstrip("-").isdecimal())):
-        return None
-    if not 2 <= int(folds) <= MOST_FOLDS:
-        raise BlendError(f"--folds {folds}: give a number from 2 to {MOST_FOLDS}, or a column's name.")
-    return int(folds)
 
 
 def _refuse_clashes(options: Options, own_folds: bool) -> None:
@@ -112,16 +101,23 @@ def _from_fold_column(column: Array, library: Library) -> Plan:
 def _from_own_splitter(splitter: Splitter, library: Library) -> list[Plan]:
     assert library.y is not None
     rows, name = library.y.shape[1], type(splitter).__name__
-    # The library's rows run in id order, and the splitter must see them in the user's.
-    order = np.arange(rows) if library.order is None else np.argsort(library.order)
-    X, y = np.empty((rows, 1)), library.y[0][order]
-    groups = {} if library.groups is None else {"groups": library.groups[order]}
+    # The splitter must see all training rows, in the user's order. The library has those in use, in id order.
+    given = library.uncut or library
+    assert given.y is not None
+    to_given = np.arange(given.y.shape[1]) if given.order is None else np.argsort(given.order)
+    X, y = np.empty((len(to_given), 1)), np.nan_to_num(given.y[0][to_given])
+    groups = {} if given.groups is None else {"groups": given.groups[to_given]}
+    place = np.full(len(to_given), -1)
+    place[np.arange(rows) if library.order is None else library.order] = np.arange(rows)
+    order = place[place >= 0]
 
     def splits() -> Iterator[tuple[Array, Array]]:
-        for train, held in splitter.split(X, y, **groups):
-            if not (len(train) and len(held)):
+        for split in splitter.split(X, y, **groups):
+            if not all(map(len, split)):
                 raise ValueError("one side of a split is empty")
-            yield order[train], order[held]
+            train, held = (own[own >= 0] for own in (place[side] for side in split))
+            if len(train) and len(held):
+                yield train, held
 
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about groups that it does not use

@@ -78,6 +78,9 @@ def _create_or_load(storage: str, name: str, retries: int) -> optuna.Study:
 def _fingerprint(problem: Problem) -> str:
     metric = problem.metric
     digest = hashlib.sha256(repr((metric.name, metric.greater_is_better, problem.options.negative)).encode())
+    if metric.custom:  # all lambdas have one name, so a function is known by the scores that it gives
+        for member in problem.source.members:
+            digest.update(f"{problem.scorer.plain_score(problem.y, member, problem.weight):.6g} ".encode())
     for array in (problem.y, problem.weight, *problem.source.members):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)

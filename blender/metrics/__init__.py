@@ -2,7 +2,7 @@
 
 from blender.metrics.catalogue import METRICS
 from blender.metrics.decisions import plain_decision
-from blender.metrics.lookup import metric_of, named, suited
+from blender.metrics.lookup import ignores_scale, metric_of, named, suited
 from blender.metrics.losses import LossContext
 from blender.metrics.record import Answer, Metric, Truth
 from blender.metrics.scorer import Scorer, shown
@@ -14,6 +14,7 @@ __all__ = [
     "Metric",
     "Scorer",
     "Truth",
+    "ignores_scale",
     "metric_of",
     "named",
     "plain_decision",

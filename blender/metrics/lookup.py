@@ -37,3 +37,8 @@ def named(text: str) -> Metric:
 def suited(task: Task) -> str:
     """The metrics that fit a task, for a message."""
     return ", ".join(name for name, metric in METRICS.items() if metric.suits(task))
+
+
+def ignores_scale(metric: Metric | None, method: str) -> bool:
+    """A model's scale cannot change the score."""
+    return method == "rank" or bool(metric and metric.scale_free)

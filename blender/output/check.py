@@ -12,12 +12,11 @@ import pyarrow as pa
 from blender import metrics
 from blender.core.errors import BlendError, about, count, some
 from blender.core.library import Library
+from blender.discovery import sample_template
 from blender.output.faults import Fault, id_faults, row_faults, value_faults
 from blender.output.formats import Columns
-from blender.reading.delimited import Delimited
-from blender.reading.formats import open_table
-from blender.reading.tables import Table
-from blender.reading.template import Template
+from blender.tables import Table, open_table
+from blender.tables.delimited import Delimited
 
 SHOWN_COLUMNS = 12  # of a header, on one line
 
@@ -33,7 +32,7 @@ def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: 
     if not all(isinstance(path, str | os.PathLike) for path in (file, sample)):
         raise BlendError("check reads files, as the leaderboard does. Save the frames, and give their paths.")
     named_metric = metrics.named(metric) if metric else None
-    template = Template.of(open_table(os.fspath(sample), "--sample"), [], [])
+    template = sample_template(open_table(sample, "--sample"))
     with about(sample):
         model = _tidied(template.table)
     path = Path(file).expanduser()
@@ -47,12 +46,12 @@ def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: 
         return [Fault("unreadable", str(error))]
 
     faults = _dialect_faults(table, template.table) + _header_faults(cells, model)
-    wanted = dict(zip(template.table.names, model.columns, strict=True))
+    wanted = dict(zip(template.table.titles, model.columns, strict=True))
     columns = _by_sample_names(cells, list(wanted))
     if columns is None:
         return faults
     faults += row_faults(len(cells.columns[0]), len(model.columns[0]))
-    ids, carried = template.titles(template.ids), template.titles(list(template.carried))
+    ids, carried = template.ids, template.carried
     if ids:
         faults += id_faults([columns[name] for name in ids], [wanted[name] for name in ids])
     answers = {name: column for name, column in columns.items() if name not in ids and name not in carried}
@@ -61,17 +60,18 @@ def check(file: str | os.PathLike[str], sample: str | os.PathLike[str], metric: 
 
 def expected_ids(library: Library) -> Columns:
     """The ids that a run must write. A sample's are read afresh, so that a slip in loading cannot vouch for itself."""
-    if library.sample_file and library.test_ids:
-        sample = open_table(library.sample_file, "--sample")
-        if places := sample.find_all(list(library.test_ids)):
-            with about(library.sample_file):
-                return dict(zip(library.test_ids, sample.load(places, []), strict=True))
+    source = library.manifest.test_rows
+    if source and source.file == library.manifest.sample and source.file in library.inputs and library.test_ids:
+        sample = open_table(library.inputs[source.file], "--sample")
+        if set(library.test_ids) <= set(sample.titles):
+            with about(source.file):
+                return dict(zip(library.test_ids, sample.read(list(library.test_ids)), strict=True))
     return dict(library.test_ids)
 
 
 def _tidied(table: Table) -> _Cells:
     """As a run reads its inputs: without title lines, empty rows, or spaces around a cell."""
-    return _Cells(table.names if table.header else None, table.load(range(len(table.names)), []))
+    return _Cells(table.titles if table.header else None, table.read(table.titles))
 
 
 def _as_written(path: Path, table: Delimited, sample_header: list[str] | None) -> _Cells:
@@ -99,7 +99,7 @@ def _title_lines(table: Table) -> int:
 
 def _dialect_faults(table: Table, sample: Table) -> list[Fault]:
     faults = []
-    if table.separator != sample.separator and len(sample.names) > 1:
+    if table.separator != sample.separator and len(sample.titles) > 1:
         faults.append(
             Fault("separator", f"Its separator is {table.separator!r}, and the sample's {sample.separator!r}.")
         )

@@ -13,8 +13,8 @@ from blender.core.arrays import NO_ITEM, Array
 from blender.core.errors import count
 from blender.metrics import Metric
 from blender.output.formats import Columns
-from blender.reading import cells
-from blender.reading.ids import JOINER
+from blender.tables import cells
+from blender.tables.ids import JOINER
 
 SHOWN_ROWS = 5  # enough to see a pattern, on one line
 SHOWN_CHARACTERS = 40  # of a cell

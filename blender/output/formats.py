@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from blender.core import files
 from blender.core.errors import BlendError
-from blender.reading.cells import whole_numbers
+from blender.tables.cells import whole_numbers
 
 Columns = dict[str, Any]  # Arrow arrays by name
 SUFFIXES = (".csv", ".csv.gz", ".zip", ".parquet")

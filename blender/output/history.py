@@ -14,10 +14,9 @@ import numpy as np
 from blender.core import files, run_folders
 from blender.core.arrays import Array, subsample
 from blender.core.errors import BlendError, unknown
+from blender.core.statistics import correlation
 from blender.output.recipe import Document, read_document
-from blender.reading import cells
-from blender.reading.columns import correlation
-from blender.reading.formats import open_table
+from blender.tables import cells, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,19 +105,20 @@ def _answers(folder: Path, document: Document) -> _Answers | None:
     id_places = [place for place, name in enumerate(form.columns) if name in form.id_columns]
     try:
         table = open_table(str(folder / run_folders.SUBMISSION), "run")
-        if len(table.names) != len(form.columns) or len(id_places) == len(form.columns):
+        if len(table.titles) != len(form.columns) or len(id_places) == len(form.columns):
             return None
-        columns = table.load(id_places, [place for place in range(len(table.names)) if place not in id_places])
+        ids = [table.titles[place] for place in id_places]
+        columns = table.read(ids, table.without(ids))
     except BlendError:
         return None
     order = cells.in_order(columns[0]) if id_places else np.arange(len(columns[0]))
     order = order[subsample(len(order), COMPARED_ROWS)]
-    ids = columns[0].take(order) if id_places else None
+    keys = columns[0].take(order) if id_places else None
     values = [cells.take(column, order) for column in columns[len(id_places) :]]
     gives_lists = document.procedure is not None and document.procedure.decision.gives == "lists"
     if form.labels or gives_lists or not all(map(cells.is_numeric, values)):
-        return _Answers(ids, np.array([hash(cell) for column in values for cell in column.tolist()]), numeric=False)
-    return _Answers(ids, np.concatenate(values, dtype=float), numeric=True)
+        return _Answers(keys, np.array([hash(cell) for column in values for cell in column.tolist()]), numeric=False)
+    return _Answers(keys, np.concatenate(values, dtype=float), numeric=True)
 
 
 def _nearest(name: str, answers: dict[str, _Answers]) -> dict[str, Any]:

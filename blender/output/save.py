@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ from blender.output.run import Run
 from blender.output.submission import submission_csv
 
 
-def check_output(output: Path, force: bool, directory: Path, inputs: list[str]) -> None:
+def check_output(output: Path, force: bool, directory: Path, inputs: Iterable[Path]) -> None:
     """-o never replaces an input or part of a run, and replaces any other file that no run wrote only with --force."""
     check_output_name(output)
     target = files.real_path(output)
@@ -28,7 +29,7 @@ def check_output(output: Path, force: bool, directory: Path, inputs: list[str]) 
         raise BlendError(f"-o {output} is inside a run folder, and those never change. Choose another place.")
     if not target.exists():
         return
-    if any(Path(file).exists() and target.samefile(file) for file in inputs):
+    if any(path.exists() and target.samefile(path) for path in inputs):
         remedy = "Choose another name, or leave it out with --exclude and add --force."
         raise BlendError(f"-o {output} is one of this run's inputs, and is not overwritten. {remedy}")
     if not force and target not in run_folders.Outputs([directory]):

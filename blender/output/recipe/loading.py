@@ -16,8 +16,10 @@ from blender import metrics
 from blender.core import files, run_folders
 from blender.core.errors import BlendError
 from blender.core.form import Form
-from blender.core.library import Encoding
+from blender.core.library import Library, Model
+from blender.core.manifest import Encoding
 from blender.core.task import Task
+from blender.discovery import Recorded
 from blender.evaluation.cross_validation import Procedure
 from blender.metrics import Metric
 from blender.output.recipe.arrays import MAX_ARCHIVE_BYTES, read_archive
@@ -27,6 +29,7 @@ from blender.output.recipe.document import CHECKSUM, FORMAT_VERSION, Document, c
 from blender.output.recipe.migration import from_format_1
 
 REMEDY = "Restore the files that the run wrote, or run the blend again; to choose the weights, use --weights."
+FEWEST_RANKED_ROWS = 1_000  # ranks among this many rows are within about 0.03 of those among all
 WEIGHT_TOLERANCE = 1e-12  # a model's weight is a copy of the blend's, so only printing can set them apart
 
 
@@ -41,6 +44,31 @@ class Recipe:
     encodings: tuple[Encoding, ...]
     procedure: Procedure
     metric: Metric | None  # None also for a user's function
+
+    @property
+    def recorded(self) -> Recorded:
+        """What is needed to find and read the test predictions again. Models that the blend does not read are not."""
+        needed = [self.document.models[member] for member in self.procedure.needs()]
+        were_lists = any(model.entry.sources[0].has_lists for model in needed)
+        lists = were_lists or (self.procedure.decision.gives_lists and not self.form.labels)
+        entries = {model.name: model.entry for model in needed}
+        return Recorded(self.task, self.form, lists, entries, self.encodings, self.path.parent / run_folders.SUBMISSION)
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float] | None]:
+        return {model.name: (model.range[0], model.range[1]) if model.range else None for model in self.document.models}
+
+    @property
+    def fewest_rows(self) -> int:
+        """In a batch, if the blend ranks them. A recipe made without test rows gives no size to go by."""
+        if not self.procedure.blend.ranks:
+            return 0
+        return min(self.document.test_rows or FEWEST_RANKED_ROWS, FEWEST_RANKED_ROWS)
+
+    def members(self, library: Library) -> list[Model]:
+        """A model that the blend does not read keeps its place, with another's predictions standing in."""
+        by_name, stand_in = {model.name: model for model in library.models}, library.models[0].test
+        return [by_name.get(stored.name, Model(stored.name, test=stand_in)) for stored in self.document.models]
 
 
 def load(given: Path) -> Recipe:

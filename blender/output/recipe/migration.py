@@ -34,6 +34,8 @@ RENAMED_KEYS = {
     "Trees": {"view": "inputs"},
     "Cuts": {"cuts": "thresholds"},
 }
+SCALES = {"": "none", "softmax": "logit"}
+LIST_RULES = ("log-position", "rrf", "borda")
 NAMED_METRICS = re.compile(
     r"auc|gini|average_precision|logloss|brier|(balanced_)?accuracy|f1(_macro|_micro|_weighted)?|mcc|qwk"
     r"|r?mse|mae|medae|r2|rmsle|s?mape|pearson|spearman|(map|mrr|ndcg|recall)@\d+"
@@ -41,8 +43,12 @@ NAMED_METRICS = re.compile(
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """`models` and the other keys that are not named here are the same in both formats."""
-    parts = {key: _converted(content[key]) for key in ("task", "form", "encodings", "procedure") if key in content}
+    """The keys that are not named here are the same in both formats."""
+    parts: dict[str, Any] = {
+        key: _converted(content[key]) for key in ("task", "form", "encodings", "procedure") if key in content
+    }
+    if isinstance(content.get("models"), list):
+        parts["models"] = [_model(model, content) for model in content["models"]]
     return content | parts | {"version": 2, "custom_metric": _had_custom_metric(content)}
 
 
@@ -62,6 +68,34 @@ def _converted(value: Any) -> Any:
     else:
         part["type"] = TAGS.get(old_tag, old_tag)
     return part
+
+
+def _model(model: Any, content: dict[str, Any]) -> Any:
+    """Format 1 named a model's files but not their columns, and gave the order of unnamed ones as a permutation."""
+    old_keys = ("files", "column", "scale", "order")
+    try:
+        files, column, scale, order = (model[key] for key in old_keys)
+        holds = _holds(order, content["task"])
+        layout = "list" if content["task"]["kind"] == "lists" and content["method"] in LIST_RULES else "columns"
+        sources = [{"file": file, "columns": [], "holds": holds, "layout": layout} for file in files or [""]]
+        scale = SCALES.get(scale, scale.removeprefix("x"))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return model
+    if not (isinstance(files, list) and isinstance(order, list)):
+        return model
+    return {key: value for key, value in model.items() if key not in old_keys} | {
+        "sources": sources,
+        "label": column,
+        "scale": scale,
+    }
+
+
+def _holds(order: list[int], task: dict[str, Any]) -> list[str]:
+    """A lone column of two classes was always the positive one's, whatever its title."""
+    if task["kind"] == "binary" and len(task["targets"]) == 1 and not order:
+        return task["classes"][1:]
+    outputs = task["classes"] if task["kind"] == "multiclass" else task["targets"]
+    return [outputs[order.index(column)] for column in range(len(outputs))] if order else []
 
 
 def _had_custom_metric(content: dict[str, Any]) -> bool:

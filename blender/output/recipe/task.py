@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from blender.core.form import Form
-from blender.core.library import Encoding
+from blender.core.manifest import Encoding
 from blender.core.task import TASKS, Task
 from blender.output.recipe.base import MAX_LIST_LENGTH, Count, Invalid, Stored, Text, all_distinct
 from blender.output.recipe.context import Context
