@@ -42,9 +42,9 @@ class Done:
 def cli(capsys):
     """Runs `blend` in this process. Any exception but an exit fails the test, as a traceback would."""
 
-    def run(*arguments):
+    def run(*words, from_argv=False):
         try:
-            main([str(argument) for argument in arguments])
+            main(None if from_argv else [str(word) for word in words])
             status = 0
         except SystemExit as stop:
             status = stop.code

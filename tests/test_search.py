@@ -104,6 +104,14 @@ def test_a_stored_study_resumes_and_refuses_other_data():
         make().blend("auc", method="optuna", storage="nonsense")
 
 
+def test_two_lambdas_do_not_share_a_study():
+    given = {"method": "optuna", "storage": "sqlite:///study.db", "holdout": 0.3, "trials": 4, "direction": "minimize"}
+    for _ in range(2):
+        make().blend(lambda y, p: np.mean((y - p) ** 2), **given)
+    with pytest.raises(blender.BlendError, match="under another metric"):
+        make().blend(lambda y, p: np.mean(np.abs(y - p)), **given)
+
+
 @pytest.mark.skipif(not POSTGRES, reason="BLENDER_TEST_POSTGRES names no PostgreSQL server")
 def test_two_workers_share_a_study_on_postgresql():
     study = uuid.uuid4().hex

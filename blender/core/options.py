@@ -167,8 +167,11 @@ class Options(BaseModel):
         try:
             return cls(**{name: value for name, value in values.items() if value is not None})
         except ValidationError as error:
-            faults = {_place(fault["loc"]): fault["msg"] for fault in reversed(error.errors())}
-            lines = [f"{name}: {text.removeprefix('Value error, ')}." for name, text in faults.items()]
+            faults: dict[str, str] = {}
+            for fault in error.errors():
+                cause = "there is no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
+                faults.setdefault(_place(fault["loc"]), cause.removeprefix("Value error, "))
+            lines = [f"{name}: {cause}." for name, cause in faults.items()]
             raise BlendError("\n".join(lines)) from None
 
     def given(self) -> set[str]:

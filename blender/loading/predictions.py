@@ -86,6 +86,8 @@ def _places(source: Source, task: Task) -> list[int]:
     if not source.holds or source.layout != "columns":
         return []
     columns = len(source.columns)
+    if task.numeric and columns == len(task.targets) == 1:  # it can only be the target's
+        return []
     names = task.classes if _is_per_class(columns, task) or _is_one_of_two(columns, task) else task.outputs
     places = match_classes(source.holds, names)
     if len(set(places)) != columns or len(places) != columns:

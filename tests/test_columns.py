@@ -1,0 +1,197 @@
+"""What a column holds is decided by the labels' classes and by its values, and only then by the words in its title."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from data import frames, make, submitted, write
+from scipy.special import logit
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+
+import blender
+
+BINARY = make()
+MEAN = np.mean(list(BINARY.test.values()), axis=0)
+SCORES = BINARY.inspect("auc").models.score.tolist()
+
+
+def two_classes(classes, columns, wanted="target"):
+    """`columns` turns the probability of classes[1] into a model's columns."""
+    files = frames(BINARY)
+    for name, frame in files.items():
+        if "/" in name:
+            files[name] = frame[["id"]].assign(**columns(frame.target))
+    files["train.csv"] = files["train.csv"][["id"]].assign(status=np.array(classes)[BINARY.y])
+    files["sample_submission.csv"] = files["sample_submission.csv"][["id"]].assign(**{wanted: 0.5})
+    return write(files)
+
+
+def confident(label, score, classes):
+    return lambda p: {label: np.array(classes)[(p > 0.5) * 1], score: np.maximum(p, 1 - p)}
+
+
+TWO_CLASSES = {
+    "the sample names the earlier class": (("legit", "fraud"), lambda p: {"fraud": p, "legit": 1 - p}, "fraud"),
+    "the sample names it after a prefix": (("legit", "fraud"), lambda p: {"legit": 1 - p}, "prob_fraud"),
+    "the models name the earlier class": (("legit", "fraud"), lambda p: {"prob_fraud": p}),
+    "a class called True": (("False", "True"), lambda p: {"p_False": 1 - p, "p_True": p}),
+    "that class alone": (("False", "True"), lambda p: {"p_True": p}),
+    "the negative class alone": (("No", "Yes"), lambda p: {"prob_No": 1 - p}),
+    "classes called like by-products": (("high", "low"), lambda p: {"prob_high": 1 - p, "prob_low": p}),
+    "H2O": (("2", "4"), lambda p: {"predict": np.where(p > 0.5, 4, 2), "p2": 1 - p, "p4": p}),
+    "tidymodels": (("FALSE", "TRUE"), lambda p: {".pred_FALSE": 1 - p, ".pred_TRUE": p}),
+    "pycaret 2": (("0", "1"), confident("Label", "Score", (0, 1))),
+    "pycaret 3": (("no", "yes"), confident("prediction_label", "prediction_score", ("no", "yes"))),
+}
+
+
+@pytest.mark.parametrize("case", TWO_CLASSES)
+def test_two_classes(case):
+    result = blender.blend(two_classes(*TWO_CLASSES[case]), metric="auc", method="mean")
+    assert result.predictions == pytest.approx(MEAN) and result.models.score.tolist() == pytest.approx(SCORES)
+    assert np.array_equal(blender.apply(result.save(), "project/submissions").predictions, result.predictions)
+
+
+@pytest.mark.parametrize("classes", [("0", "1"), ("legit", "fraud"), ("No", "Yes")])
+def test_positive_turns_the_columns_round(classes):
+    folder = two_classes(classes, lambda p: {"pred": p})
+    result = blender.blend(folder, metric="logloss", method="mean", positive=classes[0])
+    assert result.predictions == pytest.approx(1 - MEAN)
+    scored = blender.inspect(folder, metric="f1", positive=classes[0])
+    assert scored.models.score[0] == pytest.approx(f1_score(1 - BINARY.y, BINARY.oof["cat"] < 0.5))
+
+
+def test_labels_keep_their_names_whichever_class_is_positive():
+    folder = two_classes(("0", "1"), lambda p: {"pred": p})
+    write({"sample_submission.csv": frames(BINARY)["sample_submission.csv"].assign(target="False")})
+    written = [submitted(blender.blend(folder, metric="accuracy", method="vote", positive=name)) for name in (0, 1)]
+    assert written[0] == written[1] and "True" in written[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("binary", {"positive": "fraud"}, "the classes are 0, 1"),
+        ("multiclass", {"positive": 1}, "needs one target with two classes"),
+        ("binary", {"scale": "cats=log"}, "Did you mean cat"),
+        ("binary", {"scale": "cat=cube"}, "'cube' is no scale"),
+        ("binary", {"scale": "cat"}, "NAME=HOW"),
+        ("lists", {"scale": "cat=log"}, "no effect on lists"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(kind, options, message):
+    with pytest.raises(blender.BlendError, match=message):
+        make(kind).inspect(None, **options)
+
+
+@pytest.mark.parametrize(
+    ("classes", "title"),
+    [
+        (["high", "loss", "low", "true"], "prob_{}".format),
+        (["big-cat", "dog", "old fox", "sea-lion"], lambda name: name.replace("-", ".").replace(" ", ".")),
+        (["3", "5", "8", "13"], "X{}".format),
+        (["-2", "-1", "1", "2"], "pred_{}".format),
+        (["dark red", "red", "sea green", "green"], ".pred_{}".format),
+    ],
+)
+def test_class_names_in_titles(classes, title):
+    data = make("multiclass")
+    files = frames(data, list(map(title, classes)))
+    files["train.csv"]["target"] = np.array(classes)[data.y]
+    files["sample_submission.csv"].columns = ["id", *classes]
+    files = {name: frame.iloc[:, [0, 3, 1, 4, 2]] if "/" in name else frame for name, frame in files.items()}
+    result = blender.blend(write(files), metric="logloss", method="mean")
+    assert result.submission[classes].to_numpy() == pytest.approx(data.blend("logloss", method="mean").predictions)
+
+
+def test_cross_predicts_own_files_are_read_whatever_the_classes_are_called():
+    X, y = make_classification(200, 6, n_informative=4, n_classes=3, random_state=0)
+    y = np.array(["low", "loss", "true"])[y]
+    oof, _ = blender.cross_predict(LogisticRegression(), X[:150], y[:150], X[150:])
+    expected = blender.inspect(oof={"a": oof}, y=y[:150], metric="logloss").models.score[0]
+    assert blender.inspect(metric="logloss").models.score[0] == pytest.approx(expected)
+
+
+def test_an_ordered_categorical_keeps_its_order():
+    data, names = make("multiclass"), ["poor", "fair", "good", "best"]
+    oof = {name: pd.DataFrame(values, columns=names) for name, values in data.oof.items()}
+    y = pd.Series(pd.Categorical.from_codes(data.y, names, ordered=True))
+    assert (
+        blender.inspect(oof=oof, y=y, metric="qwk").models.score.tolist() == data.inspect("qwk").models.score.tolist()
+    )
+
+
+def test_whole_number_folds_are_averaged():
+    files = {f"sub_fold{k}.csv": f"id,visits\na,{value}\nb,7\n" for k, value in enumerate([100, 140, 180])}
+    assert submitted(blender.blend(write(files), metric="rmse")) == "id,visits\na,140\nb,7\n"
+
+
+def test_one_target_among_several():
+    data = make("multilabel")
+    files = {
+        f"{name}/oof.csv": pd.DataFrame(
+            {"scan_id": range(300), "liver": data.y[:, 0], "liver_pred": values[:, 0], "liver_weight": 2.5}
+            | {"spleen": data.y[:, 1], "spleen_pred": values[:, 1]}
+        )
+        for name, values in data.oof.items()
+    }
+    clean = blender.inspect(oof={name: values[:, 0] for name, values in data.oof.items()}, y=data.y[:, 0], metric="auc")
+    assert (
+        blender.inspect(write(files), metric="auc", target="liver").models.score.tolist() == clean.models.score.tolist()
+    )
+
+
+def test_the_oofs_name_the_target():
+    files = {
+        name: frame.rename(columns={"target": "late"}) for name, frame in frames(BINARY).items() if "sub" not in name
+    }
+    files["train.csv"] = files["train.csv"].assign(stops=3, price=1.5)
+    assert blender.inspect(write(files), metric="auc").models.score.tolist() == SCORES
+
+
+def test_a_truth_column_beside_hard_labels():
+    said = {name: np.where(values > 0.5, "OAK", "ELM") for name, values in BINARY.oof.items()}
+    frame = pd.DataFrame({"ID": range(300), "SPECIES_TRUE": np.where(BINARY.y, "OAK", "ELM"), **said})
+    scores = blender.inspect(write({"oof.csv": frame}), metric="accuracy").models.score
+    assert scores.tolist() == BINARY.inspect("accuracy").models.score.tolist()
+
+
+def test_large_margins_keep_their_order_under_auc():
+    oof, test = ({**side, "knn": 900 * logit(side["knn"])} for side in (BINARY.oof, BINARY.test))
+    result = blender.blend(oof=oof, test=test, y=BINARY.y, metric="auc", method="rank")
+    assert result.models.score.tolist() == SCORES
+    assert result.predictions == pytest.approx(BINARY.blend("auc", method="rank").predictions)
+
+
+def test_scale_settles_what_no_usual_conversion_does():
+    data = make("regression")
+    oof, test = ({**side, "knn": side["knn"] / 17} for side in (data.oof, data.test))
+    given = {"oof": oof, "y": data.y, "metric": "rmse", "method": "mean"}
+    with pytest.raises(blender.BlendError, match="--scale knn=HOW"):
+        blender.blend(**given, test=test)
+    for own_test in (test, data.test):  # the second is on the target's scale already
+        result = blender.blend(**given, test=own_test, scale={"knn": 17})
+        assert result.predictions == pytest.approx(data.blend("rmse", method="mean").predictions)
+
+
+@pytest.mark.parametrize("convert", [logit, lambda p: 100 * p])
+def test_apply_does_not_convert_what_is_converted_already(convert):
+    oof, test = ({name: convert(values) for name, values in side.items()} for side in (BINARY.oof, BINARY.test))
+    run = blender.blend(oof=oof, test=test, y=BINARY.y, metric="logloss", method="mean").save()
+    assert blender.apply(run, test=test).predictions == pytest.approx(MEAN)
+    with pytest.raises(blender.BlendError, match="holds probabilities"):
+        blender.apply(run, test=BINARY.test)
+
+
+def test_an_empty_list_is_a_prediction():
+    data = make("lists")
+    data.oof["cat"][::5] = ""
+    result = blender.inspect(write(frames(data)), metric="map@3")
+    assert result.models.used.all() and result.library.y.shape[1] == 300
+
+
+def test_apply_gives_labels_from_fused_lists_as_the_run_did():
+    data = make("lists")
+    result = data.blend("accuracy", method="rrf")
+    assert np.array_equal(blender.apply(result.save(), test=data.test).predictions, result.predictions)
