@@ -191,7 +191,7 @@ def test_zeros_at_the_start_of_a_growing_series_are_placeholders():
 def test_dropping_most_predictions_needs_a_word_from_the_user():
     data = make(rows=1000, models=5)
     oof = {name: np.where((np.arange(1000) < 900) & (name < "r"), np.nan, values) for name, values in data.oof.items()}
-    with pytest.raises(blender.BlendError, match="only 100 of 1,000 rows are shared.*--keep cat"):
+    with pytest.raises(blender.BlendError, match=r"only 100 of 1,000 rows are shared.*--keep cat"):
         blender.blend(oof=oof, y=data.y, metric="auc", method="mean")
     result = blender.blend(oof=oof, y=data.y, metric="auc", method="mean", keep="cat")
     assert result.score == pytest.approx(roc_auc_score(data.y[900:], sum(data.oof.values())[900:]))
