@@ -45,7 +45,8 @@ def record(
     """Save one model as oof/NAME.csv and submissions/NAME.csv under `directory`, and return the paths.
 
     `y` and `folds` go into the OOF file, so that no train.csv is needed. `ids` and `test_ids` default to a pandas
-    index that has a name. `classes` names the columns of an (n, classes) array; the default is y's sorted classes.
+    index, unless it is the default one. `classes` names the columns of an (n, classes) array; the default is y's
+    sorted classes.
     """
     paths = _paths(name, directory, {"oof": oof, "test": test}, overwrite)
     tables = {}
@@ -133,11 +134,17 @@ def _sorted_classes(labels: Column) -> list[str]:
 
 
 def _id_columns(ids: Any, *indexed: Any) -> dict[str, Column]:
-    if ids is None:
-        ids = next((item.index for item in indexed if getattr(getattr(item, "index", None), "name", None)), None)
-    if ids is None or is_frame(ids):
-        return {} if ids is None else _columns("ids", ids)
-    return {str(getattr(ids, "name", None) or "id"): next(iter(_columns("ids", ids).values()))}
+    """Without `ids`, the first index that tells rows apart. One that has no name is saved as `index`."""
+    if is_frame(ids):
+        return _columns("ids", ids)
+    if ids is not None:
+        return {str(getattr(ids, "name", None) or "id"): next(iter(_columns("ids", ids).values()))}
+    for item in indexed:
+        if hasattr(item, "reindex") and (item.index.name or item.index.is_unique):
+            table = frame_table("the index", item)
+            if not table.default_index:
+                return {title or "index": table.held[title] for title in table.index}
+    return {}
 
 
 def _values(predictions: Any, classes: Sequence[Any] | None, title: str) -> dict[str, Column]:

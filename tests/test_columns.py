@@ -195,3 +195,59 @@ def test_apply_gives_labels_from_fused_lists_as_the_run_did():
     data = make("lists")
     result = data.blend("accuracy", method="rrf")
     assert np.array_equal(blender.apply(result.save(), test=data.test).predictions, result.predictions)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_label_with_its_confidence_beside_features(labelled):
+    files = frames(BINARY)
+    for name, frame in files.items():
+        if "/" in name:
+            columns = confident("Label", "Score", (0, 1))(frame.target)
+            files[name] = frame[["id"]].assign(age=frame.index / 7, **columns)
+            if name.startswith("oof"):
+                files[name]["target"] = BINARY.y
+    files = {name: frame for name, frame in files.items() if labelled or "sub" in name}
+    assert blender.blend(write(files), metric="auc", method="mean").predictions == pytest.approx(MEAN)
+
+
+def test_a_hard_label_beside_a_probability_is_no_second_model():
+    files = {f"test_{name}.csv": pd.DataFrame({"prob": p, "pred": (p > 0.5) * 1}) for name, p in BINARY.test.items()}
+    assert blender.blend(write(files), metric="logloss").predictions == pytest.approx(MEAN)
+
+
+def test_a_standard_deviation_is_no_fold():
+    data = make("regression")
+    files = {name: frame for name, frame in frames(data).items() if "submissions" not in name}
+    files |= {f"submissions/{name}.npy": np.c_[values, values / 10] for name, values in data.test.items()}
+    with pytest.raises(blender.BlendError, match="too unlike to be folds"):
+        blender.blend(write(files), metric="rmse", method="mean")
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_a_test_array_beside_an_oof_in_its_own_class_order(order):
+    """Where the classes' shares differ, they show whether the array is sorted or follows its OOF."""
+    data, classes, saved = make("multiclass"), np.array(list("abcd")), [2, 0, 3, 1]
+
+    def folder(shares):
+        oof, test = (
+            side["cat"] * shares / (side["cat"] * shares).sum(axis=1)[:, None] for side in (data.oof, data.test)
+        )
+        files = {"train.csv": pd.DataFrame({"target": classes[data.y]}), "test_cat.npy": test[:, order]}
+        return write(files | {"oof_cat.csv": pd.DataFrame(oof[:, saved], columns=classes[saved])}), test
+
+    path, expected = folder(np.array([1, 4, 16, 64]))
+    assert blender.blend(path, metric="logloss", method="mean").predictions == pytest.approx(expected)
+    with pytest.raises(blender.BlendError, match=r"may be in sorted order.*blend init"):
+        blender.blend(folder(np.ones(4))[0], metric="logloss", method="mean")
+
+
+def test_scale_spares_an_oof_that_is_on_the_targets_scale():
+    test = BINARY.test | {"knn": 100 * BINARY.test["knn"]}
+    result = blender.blend(oof=BINARY.oof, test=test, y=BINARY.y, metric="logloss", method="mean", scale="knn=0.01")
+    assert result.predictions == pytest.approx(MEAN)
+
+
+def test_one_column_for_every_target_is_left_out():
+    test = make("multitarget").test
+    result = blender.blend(test=test | {"knn": test["knn"][:, [0, 0]]}, metric="rmse")
+    assert result.predictions == pytest.approx((test["cat"] + test["lgbm"]) / 2)

@@ -156,3 +156,10 @@ def test_the_memory_check_respects_a_container(files, monkeypatch):
     monkeypatch.setattr(limits, "CGROUP", write(files))
     with pytest.raises(blender.BlendError, match=r"and 1\.0 GB is free"):
         limits.check_memory(1.5e9)
+
+
+def test_the_labels_are_not_taken_from_a_table_of_diagnostics():
+    files = {f"oof_{name}.csv": oof(name).rename(columns={"target": "pred"}).assign(actual=DATA.y) for name in DATA.oof}
+    files["a_prediction_report.csv"] = "origin,n_actual,bias\nspring,30,0.5\nsummer,40,0.25\n"
+    scores = blender.inspect(write(files), metric="rmse").models.score.dropna()
+    assert scores.tolist() == DATA.inspect("rmse").models.score.tolist()

@@ -255,3 +255,10 @@ def test_the_classifier_takes_hard_labels():
     data = make("multiclass", models=4)
     X = np.column_stack([values.argmax(axis=1) + 1 for values in data.oof.values()])
     assert blender.BlendClassifier("accuracy").fit(X, data.y + 1).score(X, data.y + 1) > 0.55
+
+
+@pytest.mark.parametrize("models", [1, 3])
+@pytest.mark.parametrize(("kind", "metric"), [("multitarget", "rmse"), ("multilabel", "logloss"), ("multiclass", None)])
+def test_test_arrays_alone_keep_their_columns(kind, metric, models):
+    test = make(kind, models=models).test
+    assert blender.blend(test=test, metric=metric).predictions == pytest.approx(np.mean(list(test.values()), axis=0))

@@ -152,6 +152,12 @@ LAYOUTS = {
         lambda n, f: {f"{n}/test_pred_{k}.npy": fold for k, fold in enumerate(folds(f))},
     ),
     "folds as rows of an array": relaid(test=lambda n, f: {f"test_{n}.npy": np.stack(folds(f))}),
+    "an array with an axis of folds": relaid(
+        test=lambda n, f: {f"test_{n}.npy": np.stack([np.c_[1 - fold, fold] for fold in folds(f)])}
+    ),
+    "per-fold test columns and their mean": relaid(
+        test=lambda n, f: {f"sub_{n}.csv": f[["id"]].assign(pred_fold0=0.5, pred_fold1=folds(f)[0], pred_mean=f.target)}
+    ),
     "alone in their folder": named("{}/oof_best.csv", "{}/submission_tta.csv"),
     "arrays in the order of a list of ids": relaid(
         test=lambda n, f: {f"test_{n}.npy": f.target.to_numpy()[::-1], "test_ids.npy": f.id.to_numpy(str)[::-1]}

@@ -3,6 +3,7 @@
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -205,3 +206,61 @@ def test_more_arrays_than_files_may_be_open():
 
     command = [sys.executable, "-m", "blender", "inspect", write(files)]
     assert "80 models" in subprocess.run(command, capture_output=True, text=True, preexec_fn=few_files).stdout
+
+
+def test_a_saved_default_index_beside_shuffled_ids_of_the_same_numbers_stops():
+    files = {"sample_submission.csv": pd.DataFrame({"id": np.arange(100)[::-1], "target": 0.0})}
+    with pytest.raises(blender.BlendError, match="index could hold the ids"):
+        blender.blend(write(files | {"sub.csv": pd.Series(DATA.test["cat"], name="target").to_csv()}))
+
+
+@pytest.mark.parametrize(
+    ("array", "ids"), [("{}/test_preds.npy", "knn/test_ids.npy"), ("test_{}.npy", "knn_test_ids.npy")]
+)
+def test_one_models_list_of_ids_is_not_anothers(array, ids):
+    sample = frames(DATA)["sample_submission.csv"]
+    files = {array.format(name): values[::-1] if name == "knn" else values for name, values in DATA.test.items()}
+    files |= {"sample_submission.csv": sample, ids: sample.id.to_numpy(str)[::-1]}
+    result = blender.blend(write(files), **MEAN)
+    assert result.predictions == pytest.approx(TEST_MEAN)
+    Path("project", ids).unlink()
+    with pytest.raises(blender.BlendError, match="took them from"):
+        blender.apply(result.save(), "project")
+
+
+def test_an_archive_holds_both_sides_and_the_test_ids():
+    files = {name: frame for name, frame in frames(DATA).items() if "/" not in name}
+    folder, ids = write(files), files["sample_submission.csv"].id.to_numpy(str)
+    for name in DATA.oof:
+        np.savez(folder / f"{name}.npz", oof=DATA.oof[name], test=DATA.test[name][::-1], ids=ids[::-1])
+    assert blender.blend(folder, **MEAN).predictions == pytest.approx(TEST_MEAN)
+
+
+@pytest.mark.parametrize("header", ["", "id,target"])
+def test_ids_as_numpy_saves_them(header):
+    folder = write({"sample_submission.csv": pd.DataFrame({"id": np.arange(300, 400), "target": 0})})
+    np.savetxt(folder / "sub.csv", np.c_[np.arange(300, 400), DATA.test["cat"]][::-1], delimiter=",", header=header)
+    assert blender.blend(folder).predictions == pytest.approx(DATA.test["cat"])
+
+
+def test_record_keeps_an_index_that_has_no_name():
+    blender.record("a", test=pd.Series(DATA.test["cat"], np.arange(300, 400))[::-1])
+    result = blender.blend(sample=pd.DataFrame({"id": np.arange(300, 400), "target": 0}))
+    assert result.predictions == pytest.approx(DATA.test["cat"])
+
+
+def test_per_row_options_may_share_an_index_that_repeats():
+    index, weight = np.r_[0:120, 0:80], np.linspace(1, 9, 200)
+    given = {"oof": DATA.oof, **MEAN}
+    result = blender.blend(**given, y=pd.Series(DATA.y, index), sample_weight=pd.Series(weight, index))
+    assert result.score == blender.blend(**given, y=DATA.y, sample_weight=weight).score
+
+
+def test_folds_that_each_predict_every_row_are_not_averaged():
+    def every_fold(frame):
+        own_fold = np.arange(200) % 3
+        columns = {f"pred_fold{k}": np.where(own_fold == k, frame.target, DATA.y) for k in range(3)}
+        return frame[["id"]].assign(fold=own_fold, **columns)
+
+    with pytest.raises(blender.BlendError, match="most are not out of fold"):
+        blender.blend(write(with_oofs(every_fold)), **MEAN)

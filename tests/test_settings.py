@@ -90,3 +90,31 @@ def test_mistakes_are_named(old, new, message, cli):
     edit(old, new)
     done = cli("run")
     assert done.status == 2 and message in done.err
+
+
+def test_the_positive_class_outlives_another_metric(cli):
+    blender.init(write(frames(DATA)), metric="auc", positive=0)
+    assert values(run(cli, "--method", "mean", "--metric", "logloss")) == pytest.approx(1 - MEAN)
+
+
+def test_another_target_gets_its_own_columns(cli):
+    data = make("multitarget")
+    files = {name: frame for name, frame in frames(data, ["a", "b"]).items() if "sample" not in name}
+    files = {
+        name: frame.rename(columns={"a": "a_pred", "b": "b_pred"}) if "/" in name else frame
+        for name, frame in files.items()
+    }
+    blender.init(write(files), metric="rmse", target="a")
+    expected = np.mean([columns[:, 1] for columns in data.test.values()], axis=0)
+    assert values(run(cli, "--method", "mean", "--target", "b")) == pytest.approx(expected)
+
+
+def test_apply_matches_rows_as_they_were_stated(cli):
+    files = frames(DATA)
+    files["submissions/knn.csv"] = files["submissions/knn.csv"].assign(id=range(150))
+    write(files, ".")
+    Path("blend.toml").write_text(
+        '[models.cat]\ntest = "submissions/cat.csv"\n'
+        '[models.knn]\ntest = {file = "submissions/knn.csv", columns = "target", id = []}'
+    )
+    assert run(cli) == submitted(blender.apply("blends/001-auto", "."))

@@ -29,6 +29,7 @@ STEPS: tuple[Check | Repair, ...] = (
     Check(values.exploded, Needs.NUMBERS),
     Repair(values.clip_probabilities),  # only once their range has been judged
     Check(values.constant),
+    Check(values.one_column_for_all, Needs.NUMBERS),
     Check(leaks.true_item_first, Needs.LISTS),
     Check(signal.shuffled_lists, Needs.LISTS),
     Check(leaks.residual_as_model, Needs.SUBSAMPLE),

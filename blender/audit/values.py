@@ -92,6 +92,21 @@ def constant(evidence: Evidence) -> list[Finding]:
     return list(findings.values())
 
 
+def one_column_for_all(evidence: Evidence) -> list[Finding]:
+    """The same test prediction for every target, where other models tell the targets apart."""
+    library = evidence.library
+    tests = {model.name: model.test.values for model in library.sound if model.test and not model.test.hard}
+    if len(library.task.targets) < 2 or not tests:
+        return []
+    alike = {
+        name for name, values in tests.items() if _is_constant(values[:, :FIRST_ROWS].T) and _is_constant(values.T)
+    }
+    if len(alike) == len(tests) or next(iter(tests.values())).shape[1] < MIN_VARYING_ROWS:
+        return []
+    symptom, remedy = "gives every target the same prediction", "Save each target's own column."
+    return [leave_out("constant", model, symptom, remedy) for model in library.sound if model.name in alike]
+
+
 def _constant_among(predictions: list[tuple[Model, Array]]) -> list[Model]:
     suspects, varying = [], []
     for model, values in predictions:

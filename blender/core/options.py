@@ -86,8 +86,8 @@ Sources = Annotated[list[Annotated[str | Source, BeforeValidator(_path_or_source
 class StatedModel(Stated):
     """A model's files, or columns of them. Several on one side are its folds."""
 
-    oof: Sources = Field([])
-    test: Sources = Field([])
+    oof: Sources = Field(default=[])
+    test: Sources = Field(default=[])
     scale: ScaleText | None = None
     oof_scale: ScaleText | None = None
     test_scale: ScaleText | None = None

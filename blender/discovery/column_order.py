@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +14,28 @@ from blender.core.classes import are_opposites, class_key, match_classes, truth_
 from blender.core.errors import BlendError, some
 from blender.core.findings import Finding
 from blender.core.manifest import ModelEntry, SideEntry, SideName, Source
-from blender.core.remarks import Note, Remark
-from blender.core.statistics import best_column_order, correlation
+from blender.core.remarks import Note, Problem, Remark
+from blender.core.spaces import ranks
+from blender.core.statistics import CLEAR_Z, best_column_order, correlation
 from blender.core.task import Task
-from blender.discovery.class_columns import class_named
+from blender.discovery.class_columns import class_named, outputs_named
 from blender.discovery.named_sides import PREVIEW_ROWS, NamedSide
 from blender.discovery.pairing import Pair
 from blender.discovery.shape import Shape
+from blender.discovery.survey import Goal
 from blender.loading import Rows, read_labels
-from blender.tables import cells
+from blender.tables import Catalog, cells
 
 MOST_COMPARED = 15  # models
 CLEAR = 2.0  # standard errors
+
+
+class Rival(NamedTuple):
+    """Another order than the sorted one in which a test file's columns may be."""
+
+    order: tuple[str, ...]
+    place: str  # that has this order
+    columns: Mapping[str, Array]  # for each class, values whose mean its column should have
 
 
 def entries_with_holds(
@@ -32,7 +43,9 @@ def entries_with_holds(
     task: Task,
     shape: Shape,
     labels: Sequence[Source],
+    sample_columns: Sequence[str],
     positive: str | None,
+    goal: Goal,
     remarks: list[Remark],
 ) -> list[ModelEntry]:
     """What most unnamed OOFs show is the user's convention. A model that differs is the audit's business."""
@@ -49,12 +62,21 @@ def entries_with_holds(
     if task.positive is not None and len(task.targets) == 1:
         by_width[1] = (_class_of_lone_columns([side for side in unnamed if side.width == 1], task, labels, positive),)
 
+    of_sample = None
+    if not unnamed and any(one.test and _is_unnamed(one.test) for one in pairs.values()):
+        of_sample = _rival_of_sample(sample_columns, task, labels, next(iter(pairs.values())).first.rows.catalog)
+
     def entry(side: NamedSide | None, partner: NamedSide | None) -> SideEntry | None:
         if side is None:
             return None
         holds = by_width.get(side.width) if _is_unnamed(side) else None
-        if holds and side.width == 1 and partner and partner.width == 1:  # prob_fraud on one side names both
-            holds = partner.entry.sources[0].holds or holds
+        of_like_width = partner if partner and partner.width == side.width else None
+        if holds and side.width == 1 and of_like_width:  # prob_fraud on one side names both
+            holds = of_like_width.entry.sources[0].holds or holds
+        elif holds and side.width > 1 and side.rows.each_once:
+            rival = _rival_of_oof(of_like_width) if of_like_width else of_sample
+            if rival and rival.order != holds:
+                holds = _order_of_test(side, holds, rival, goal, remarks)
         if not holds:
             return side.entry
         return replace(
@@ -62,6 +84,58 @@ def entries_with_holds(
         )
 
     return [ModelEntry(name, entry(one.oof, one.test), entry(one.test, one.oof)) for name, one in pairs.items()]
+
+
+def _saved_order(side: NamedSide) -> tuple[str, ...]:
+    """The classes or targets that its columns name, from left to right in its table."""
+    source, titles = side.entry.sources[0], side.candidate.table.titles
+    if len(source.holds) != len(source.columns):
+        return ()
+    return tuple(name for _, name in sorted(zip(map(titles.index, source.columns), source.holds, strict=True)))
+
+
+def _order_of_test(
+    test: NamedSide, usual: tuple[str, ...], rival: Rival, goal: Goal, remarks: list[Remark]
+) -> tuple[str, ...]:
+    """A test file has no labels to show which of two orders it has. The means of its columns may."""
+    values = _preview(test)
+    if values is None:
+        return usual
+
+    def misfit(order: tuple[str, ...]) -> float:
+        """A chi-squared statistic."""
+        like = np.stack([rival.columns[name] for name in order])
+        gaps = np.nanmean(values, axis=1) - np.nanmean(like, axis=1)
+        variance = np.nanvar(values, axis=1) / values.shape[1] + np.nanvar(like, axis=1) / like.shape[1]
+        return float((gaps**2 / (variance + np.finfo(float).tiny)).sum())
+
+    holds, other = sorted((usual, rival.order), key=misfit)
+    if misfit(other) > 2 * misfit(holds) + CLEAR_Z**2 or not goal.needs_test:
+        message = f"The unnamed columns of {test} were read in the order {some(holds, 12)}, as their means suggest."
+        remarks.append(Finding("order", None, message, "Name the columns to be sure."))
+    else:
+        message = (
+            f"its columns have no names, and may be in sorted order ({some(usual)}) or in that of {rival.place} "
+            f"({some(rival.order)}). Save it with names, or run `blend init` and check its `holds` in blend.toml."
+        )
+        remarks.append(Problem(str(test), message))
+    return holds
+
+
+def _rival_of_oof(oof: NamedSide) -> Rival | None:
+    order, values = _saved_order(oof), _preview(oof)
+    if not order or values is None:
+        return None
+    return Rival(order, str(oof), dict(zip(oof.entry.sources[0].holds, values, strict=True)))
+
+
+def _rival_of_sample(titles: Sequence[str], task: Task, labels: Sequence[Source], catalog: Catalog) -> Rival | None:
+    places = outputs_named(tuple(titles), task.classes) if task.exclusive and labels else ()
+    if not places:
+        return None
+    y = _labels(labels, task, Rows.for_training(labels, catalog))
+    shares = dict(zip(task.classes, task.spread_out(y), strict=True))
+    return Rival(tuple(task.classes[place] for place in places), "the sample", shares)
 
 
 def _is_unnamed(side: NamedSide) -> bool:
@@ -93,7 +167,7 @@ def _order(
         for side in oofs[:MOST_COMPARED]
         if (values := _preview(side)) is not None and values.shape == truth.shape
     ]
-    votes = Counter(best_column_order(values[:, known], truth[:, known]) for values in previews)
+    votes = Counter(best_column_order(_ranked(values[:, known]), _ranked(truth[:, known])) for values in previews)
     order = next((order for order, number in votes.items() if 2 * number > len(previews)), ())
     if not order:
         return usual
@@ -101,6 +175,11 @@ def _order(
     message = f"Columns without names were read in the order {some(holds, 12)}, as the labels show."
     remarks.append(Finding("order", None, message, "Name the columns to be sure."))
     return holds
+
+
+def _ranked(values: Array) -> Array:
+    """So that a heavy tail does not drown the evidence."""
+    return np.where(np.isnan(values), np.nan, np.stack([ranks(column) for column in values]))
 
 
 def _class_of_lone_columns(oofs: list[NamedSide], task: Task, labels: Sequence[Source], positive: str | None) -> str:

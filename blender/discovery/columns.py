@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blender.core.classes import class_key
+from blender.core.distributions import FEWEST_ROWS
 from blender.core.errors import BlendError, some
 from blender.core.manifest import LayoutName, Source
 from blender.core.statistics import correlation
@@ -22,6 +23,7 @@ from blender.tables.titles import title_key
 
 CLEARLY_NEGATIVE = -0.5  # further below 0 than a linear model's probability goes
 OPPOSED = -0.3  # two models of one target are never correlated below this
+FOLD_SPREADS = 2  # the models of one validation vary about equally
 _GENERIC_TARGET = re.compile(r"(target|label|y|class)s?([\W_](cat|bin|class|label))?", re.IGNORECASE)
 
 
@@ -109,8 +111,8 @@ def _truth_and_predictions(table: Table, columns: list[str], shape: Shape) -> tu
     if not like_target:
         return [], columns
     others = [title for title in columns if title not in like_target]
-    if not exact and len(like_target) == len(others) == 1 and _is_confidence(table, like_target[0], others[0], shape):
-        return [], columns
+    if confident := _label_and_confidence(table, [title for title in columns if title not in exact], shape):
+        return exact, confident
     marked = [title for title in others if names.is_prediction(title)]
     probabilities = table.of_kind(like_target, "fraction") if shape.of_classes else []
     if probabilities and not table.of_kind(marked, "fraction"):
@@ -121,10 +123,23 @@ def _truth_and_predictions(table: Table, columns: list[str], shape: Shape) -> tu
     return [title for title in like_target if title not in predictions], predictions
 
 
+def label_and_score(table: Table, columns: list[str]) -> list[str]:
+    """The one column of predicted labels and the one of scores, if the table has that layout."""
+    fractions = table.of_kind(columns, "fraction")
+    said = [title for title in table.of_kind(columns, "whole", "text") if _says_label(title)] if table.header else []
+    if len(said) == 1 and len(fractions) > 1:  # pycaret keeps the features
+        pairs = {"label": "score", "predictionlabel": "predictionscore"}
+        fractions = [title for title in fractions if title_key(title) == pairs.get(title_key(said[0]))]
+    return said + fractions if len(said) == len(fractions) == 1 else []
+
+
+def _label_and_confidence(table: Table, columns: list[str], shape: Shape) -> list[str]:
+    found = label_and_score(table, columns) if shape.of_classes else []
+    return found if found and _is_confidence(table, found[0], found[1], shape) else []
+
+
 def _is_confidence(table: Table, label: str, score: str, shape: Shape) -> bool:
     """A probability of the positive class would fall below one half in the rows that are labelled negative."""
-    if not (shape.of_classes and table.kind(score) == "fraction" and table.kind(label) in ("whole", "text")):
-        return False
     lowest = 1 / max(len(shape.outputs), 2) - (0.5 - LEAST_CONFIDENCE)
     scores, said = table.head_numbers(score), {class_key(cell) for cell in table.head(label) if cell}
     in_range = lowest <= np.nanmin(scores) and np.nanmax(scores) <= 1
@@ -143,12 +158,11 @@ def _groups(table: Table, columns: list[str], shape: Shape) -> list[Group]:
         return [one_group(table, columns, shape)]
     if len(shape.outputs) > 1 and len(columns) > 1 and (groups := _one_for_each_output(table, columns, shape)):
         return _folds_joined(groups)
-    said = [title for title in columns if title not in fractions and _says_label(title)] if table.header else []
-    if shape.of_classes and len(fractions) == len(said) == 1:
-        if len(shape.outputs) > 2 and len(set(table.head(said[0]))) > 1:
-            return [one_group(table, said, shape)]
-        if len(shape.outputs) == 2 and _is_confidence(table, said[0], fractions[0], shape):
-            return [Group("", (Source(file=table.name, columns=(*said, *fractions), layout="confidence"),))]
+    if shape.of_classes and (found := label_and_score(table, columns)):
+        if len(shape.outputs) > 2 and len(set(table.head(found[0]))) > 1:
+            return [one_group(table, found[:1], shape)]
+        if len(shape.outputs) == 2 and _is_confidence(table, found[0], found[1], shape):
+            return [Group("", (Source(file=table.name, columns=tuple(found), layout="confidence"),))]
     if fractions:
         columns = [title for title in columns if _may_be_scores(table, title, fractions[0], shape)]
     return _folds_joined([_lone_column(table, title, shape) for title in columns])
@@ -232,6 +246,7 @@ def _folds_joined(groups: list[Group]) -> list[Group]:
     for group in groups:
         by_model[names.without_fold(group.label)].append(group)
     whole = {names.key(group.label) for group in by_model.get(None, [])}
+    whole |= {key[:-1] for key in whole if key[-1:] in (("mean",), ("avg",))}
     result = []
     for group in groups:
         label = names.without_fold(group.label)
@@ -241,6 +256,19 @@ def _folds_joined(groups: list[Group]) -> list[Group]:
         elif group is folds[0] and names.key(label) not in whole:
             result.append(replace(group, label=label, sources=tuple(fold.sources[0] for fold in folds)))
     return result
+
+
+def are_numbered_folds(table: Table, groups: Sequence[Group]) -> bool:
+    """Numbered columns that resemble each other, as a prediction and its standard deviation do not."""
+    if not all(names.bare(group.label).isdecimal() for group in groups):
+        return False
+    first, *others = titles = [group.columns[0] for group in groups]
+    if len(table.head(first)) < FEWEST_ROWS:
+        return True
+    spreads = np.nanstd(first_rows.numbers(table, titles), axis=1)
+    return spreads.max() <= FOLD_SPREADS * spreads.min() and all(
+        first_rows.resembles(table, title, first) for title in others
+    )
 
 
 def _like_predictions(table: Table, groups: list[Group]) -> list[Group]:

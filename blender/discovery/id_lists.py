@@ -22,7 +22,7 @@ def id_lists(survey: Survey, side: SideName, size: int, known: KnownIds) -> list
     for candidate in sorted(survey.candidates, key=lambda one: len(one.table.titles) > 1):
         table = candidate.table
         ids: tuple[str, ...] = ()
-        if names.is_id_list(candidate.stem) and len(table.titles) == 1 and candidate.named_side in (side, None):
+        if candidate.is_id_list and candidate.named_side in (side, None):
             ids = tuple(table.titles)
         elif side == "test" and names.is_test_features(candidate.stem):
             ids = known.of(candidate)
@@ -35,7 +35,7 @@ def id_lists(survey: Survey, side: SideName, size: int, known: KnownIds) -> list
 def with_listed_ids(
     survey: Survey, layouts: Sequence[Layout], side: SideName, rows: Rows, known: KnownIds, remarks: list[Remark]
 ) -> list[Layout]:
-    """Tables without ids follow a list of these very ids that lies beside them, or else any such list."""
+    """Tables without ids follow a list of these very ids, if one is meant for them."""
     bare = {layout for layout in layouts if _is_bare(layout, rows)} if rows.ids else set()
     if not bare:
         return list(layouts)
@@ -44,14 +44,28 @@ def with_listed_ids(
         _refuse_unread_lists(survey, side)
     result = []
     for layout in layouts:
-        if layout in bare and lists:
-            folder = PurePosixPath(str(layout)).parent
-            lender = min(lists, key=lambda source: PurePosixPath(source.file).parent != folder)
-            if not rows.are_in_order(lender):
-                remarks.append(Note(f"Ids for {layout} are taken from {lender.file}"))
-                layout = layout.matched_like(lender.but(ids_from=lender.file))
+        lender = _list_for(layout, lists, bare) if layout in bare else None
+        if lender and not rows.are_in_order(lender):
+            remarks.append(Note(f"Ids for {layout} are taken from {lender.file}"))
+            layout = layout.matched_like(lender.but(ids_from=lender.file))
         result.append(layout)
     return result
+
+
+def _list_for(layout: Layout, lists: list[Source], bare: set[Layout]) -> Source | None:
+    """One named after its model; else one in its folder; else one that does not lie with another model's files."""
+    folder, others = PurePosixPath(str(layout)).parent, {PurePosixPath(str(other)).parent for other in bare}
+    ranked: list[tuple[bool, bool, int, Source]] = []
+    for source in lists:
+        path = PurePosixPath(source.file)
+        plain_list = names.is_id_list(path.stem)
+        owner = names.owner_of_ids(path.stem) if plain_list else ()
+        if owner and owner != names.key(layout.candidate.stem):
+            continue
+        if plain_list and path.parent in others and not folder.is_relative_to(path.parent):
+            continue
+        ranked.append((not owner, path.parent != folder, len(ranked), source))
+    return min(ranked)[-1] if ranked else None
 
 
 def _is_bare(layout: Layout, rows: Rows) -> bool:

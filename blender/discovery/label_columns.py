@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from blender.core.classes import class_key
 from blender.core.errors import BlendError, some
+from blender.core.options import MOST_FOLDS
 from blender.core.statistics import correlation
 from blender.discovery import class_columns, first_rows, names
 from blender.discovery.id_columns import find_ids, is_index
@@ -182,16 +183,17 @@ def _likeliest(survey: Survey, known: KnownIds, choices: list[Choice]) -> Choice
 
 
 def _within_oofs(survey: Survey, known: KnownIds, hint: tuple[str, ...]) -> Choice | None:
-    """A file with ids is preferred."""
-    found = None
+    """Tables of diagnostics have columns such as n_actual too, so a large OOF file is preferred; then one with ids."""
+    choices = []
     for candidate in survey.candidates:
         if candidate.named_side != "test" and candidate.is_marked and candidate.table.header:
             ids = known.of(candidate, hint)
             if truth := _own_truth(candidate, ids, survey.options.target, hint):
-                found = Choice(candidate, ids, tuple(truth)) if ids or found is None else found
-                if ids:
-                    break
-    return found
+                choices.append(Choice(candidate, ids, tuple(truth)))
+    choices = [choice for choice in choices if choice.candidate.named_side == "oof"] or choices
+    most_rows = max((choice.candidate.table.estimated_rows for choice in choices), default=0)
+    large = [choice for choice in choices if choice.candidate.table.estimated_rows * MOST_FOLDS >= most_rows]
+    return min(large, key=lambda choice: not choice.ids, default=None)
 
 
 def _own_truth(candidate: Candidate, ids: tuple[str, ...], given: Sequence[str], hint: tuple[str, ...]) -> list[str]:

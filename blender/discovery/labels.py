@@ -6,11 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
+from blender.core.classes import both_truths, truth_value, usual_order
+from blender.core.distributions import are_probabilities
 from blender.core.errors import BlendError, about, count
 from blender.core.manifest import Source
 from blender.core.remarks import Skipped
 from blender.discovery import class_columns, names
-from blender.discovery.columns import Columns
+from blender.discovery.columns import Columns, label_and_score
 from blender.discovery.id_columns import is_index
 from blender.discovery.label_columns import Choice, choose_labels
 from blender.discovery.layouts import KnownIds, Layout, rows_of
@@ -48,7 +53,7 @@ def find_labels(
     """Also the tables that are now known not to be models."""
     outputs = template.outputs(lists) if template else ()
     from_sample = bool(template and template.is_sample)
-    if template and template.table.in_memory and not from_sample and (len(outputs) == 1 or not template.table.header):
+    if template and template.table.in_memory and not from_sample and len(outputs) == 1:
         outputs = ()  # a Series is named after its model as often as after the target
     hint = tuple(survey.options.target) or outputs
     known = KnownIds(tuple(survey.options.id), (), template.id_names if template else ())
@@ -89,10 +94,23 @@ def _with_classes_of_columns(shape: Shape, survey: Survey, known: KnownIds) -> S
     for candidate in [one for one in tests if not one.label][:MOST_TABLES_SEARCHED]:
         table, stated = candidate.table, candidate.stated
         columns = [title for title in table.without(known.of(candidate)) if not is_index(table, title)]
-        if titles := class_columns.probability_columns(table, stated.columns if stated and stated.columns else columns):
-            targets = shape.targets if len(shape.targets) == 1 else ()
-            return Shape(targets, class_columns.classes_of(titles), True, shape.lists)
+        columns = list(stated.columns) if stated and stated.columns else columns
+        if classes := _classes_shown(table, columns):
+            return Shape(shape.targets if len(shape.targets) == 1 else (), classes, True, shape.lists)
     return shape
+
+
+def _classes_shown(table: Table, columns: list[str]) -> tuple[str, ...]:
+    """By a column for each, or by a column of labels beside a probability."""
+    if titles := class_columns.probability_columns(table, columns):
+        return class_columns.classes_of(titles)
+    found = label_and_score(table, columns)
+    if not found or not are_probabilities(np.nan_to_num(table.head_numbers(found[1]))):
+        return ()
+    seen = tuple(cells.encode([pa.array([cell for cell in table.head(found[0]) if cell])])[0])
+    if len(seen) == 1:
+        return () if truth_value(seen[0]) is None else both_truths(seen[0])
+    return usual_order(seen) if 2 * len(seen) <= len(table.head(found[0])) else ()
 
 
 def _labels(survey: Survey, choice: Choice, lists: bool, within_oofs: bool) -> Labels:
@@ -169,7 +187,11 @@ def own_labels(oofs: Sequence[Layout], width: int, catalog: Catalog) -> Labels:
         seen = [ids]
         for source in sources.values():
             own = ids_of(source, catalog)
-            if own and not any(own is other or own.places_in(other).min() >= 0 for other in seen):
+            if (
+                own
+                and len(source.id) == len(chosen[0].id)
+                and not any(own is other or own.places_in(other).min() >= 0 for other in seen)
+            ):
                 chosen.append(source)
                 seen.append(own)
     return Labels(first, tuple(chosen), within_oofs=True)

@@ -9,7 +9,7 @@ from blender.core.errors import BlendError, some
 from blender.core.manifest import Source
 from blender.core.remarks import Remark, Skipped
 from blender.discovery import first_rows, names
-from blender.discovery.columns import Columns, Group, long_source, one_group, sort_columns
+from blender.discovery.columns import Columns, Group, are_numbered_folds, long_source, one_group, sort_columns
 from blender.discovery.id_columns import find_ids, find_index, is_index
 from blender.discovery.objects import column_options
 from blender.discovery.shape import Shape
@@ -173,7 +173,10 @@ def _group_of_model(candidate: Candidate, groups: Sequence[Group]) -> Group:
     for group in groups:
         if group.label == candidate.label or (candidate.file and names.key(group.label) == wanted):
             return group
-    if candidate.side == "test" and all(names.bare(group.label).isdecimal() for group in groups):
+    marked = [group for group in groups if names.is_prediction(group.label)]
+    if len(marked) == 1 and not candidate.label:  # the others are features
+        return marked[0]
+    if candidate.side == "test" and are_numbered_folds(candidate.table, groups):
         return Group("", tuple(source for group in groups for source in group.sources))
     labels = some(group.label for group in groups)
     if candidate.file is None:
@@ -189,6 +192,8 @@ def _why_not(candidate: Candidate, ids: tuple[str, ...], shape: Shape, labelled:
     table, stem = candidate.table, candidate.stem
     if candidate.named_side == "oof" and not labelled and names.has(stem, names.OOF_WORDS):
         return NO_LABELS
+    if candidate.is_id_list and not candidate.model:
+        return "by its name it holds labels, folds, ids or features"
     if candidate.is_marked:
         return ""
     if names.is_bookkeeping(stem) or (names.has(stem, names.DATA_WORDS) and len(table.titles) > MOST_NARROW_COLUMNS):
@@ -204,6 +209,8 @@ def _why_not(candidate: Candidate, ids: tuple[str, ...], shape: Shape, labelled:
 def _may_be_models(table: Table, values: list[str], shape: Shape) -> bool:
     """It is as narrow as one model, or all its columns resemble each other."""
     outputs = len(shape.outputs)
+    if table.is_array and names.without_fold(table.titles[0]) is not None:  # it has an axis of folds
+        values = [title for title in values if title.startswith("fold0_")]
     if outputs > 1 and table.find_all(shape.outputs) and len(values) == outputs:
         return True
     if shape.of_classes and len(values) == outputs > 2 and not shape.lists:

@@ -13,9 +13,10 @@ import numpy as np
 
 from blender.core.errors import BlendError
 from blender.core.manifest import SideEntry
-from blender.core.remarks import Note, Remark
+from blender.core.remarks import Note, Problem, Remark
 from blender.core.spaces import ranks
 from blender.discovery import names
+from blender.discovery.columns import Group, are_numbered_folds
 from blender.discovery.layouts import Layout
 from blender.discovery.survey import Candidate
 from blender.loading import Rows, columns_of, read_cells
@@ -165,9 +166,36 @@ def join_numbered_columns(tests: list[NamedSide], oofs: list[NamedSide], remarks
     for group in grouped(tests, lambda side: side.entry.files).values():
         whole = joined(group)
         whole = replace(whole, entry=replace(whole.entry, label=""))
-        if len(group) > 1 and whole.key in single and all(names.bare(side.label).isdecimal() for side in group):
+        if len(group) == 1 or whole.key not in single or not all(names.bare(side.label).isdecimal() for side in group):
+            result += group
+        elif are_numbered_folds(whole.candidate.table, [Group(side.label, side.entry.sources) for side in group]):
             result.append(whole)
             remarks.append(Note(f"Averaged the {len(group)} columns of {whole} as the folds of one model"))
         else:
-            result += group
+            message = (
+                f"its OOF has one column, and its {len(group)} are too unlike to be folds. Save the prediction alone."
+            )
+            remarks.append(whole.candidate.problem(message, "test"))
     return result
+
+
+def overlapping_folds(oof: NamedSide) -> list[Remark]:
+    """A fold's model saw the other folds' rows, so its predictions for those must not be averaged in."""
+    sources = oof.entry.sources
+    named = [names.words(f"{source.file} {source.columns[0]}") for source in sources]
+    if len(sources) == 1 or (oof.candidate.table.is_array and len(oof.entry.files) == 1):
+        return []
+    if not all("fold" in words or "kfold" in words for words in named) or not names.REPEAT_WORDS.isdisjoint(named[0]):
+        return []
+    few = oof.rows.subsample(PREVIEW_ROWS)
+    try:
+        times = np.sum([~cells.absent(read_cells([source], few)[0]) for source in sources], axis=0)
+    except BlendError:  # loading names the fault
+        return []
+    if 2 * (times == len(sources)).sum() <= (times > 0).sum():
+        return []
+    message = (
+        f"each of its {len(sources)} folds has a value for every training row, so most are not out of fold. Keep each "
+        "row's prediction from the fold that held it out. If they are repeats of the validation, name them rep0, rep1."
+    )
+    return [Problem(str(oof), message, oof.entry.files, "oof")]

@@ -21,6 +21,7 @@ ROLE_WORDS = OOF_WORDS | TRAIN_WORDS | TEST_WORDS | PREDICTION_WORDS | {"df"}
 TRUTH_WORDS = {"true", "truth", "actual", "actuals", "gt", "ytrue", "solution", "answer", "answers", "obs", "observed"}
 LABEL_WORDS = {"target", "targets", "label", "labels", "y", "class"}
 FOLD_WORDS = {"fold", "folds", "kfold", "cv", "split"}
+REPEAT_WORDS = {"rep", "repeat"}
 ERROR_WORDS = {"residual", "residuals", "resid", "error", "errors", "err"}
 BY_PRODUCT_WORDS = {
     *("loss", "correct", "is", "std", "var", "threshold"),
@@ -149,7 +150,7 @@ def sample_rank(stem: str) -> int | None:
     spaced = re.sub("(?i)(sample)(sub)", r"\1_\2", stem)
     found = [word for word in words(spaced) if not word.isdecimal() and word != "copy"]
     last = set(found[-2:])
-    if found == ["sample"] or (last & SAMPLE_WORDS and last & SUBMISSION_WORDS):
+    if found == ["sample"] or (last & SAMPLE_WORDS and last & (SUBMISSION_WORDS | {"solution"})):
         return 1 if len(found) > 2 else 0
     return 1 if found[:2] == ["sample", "submission"] else None
 
@@ -173,8 +174,14 @@ def is_bookkeeping(stem: str) -> bool:
 
 
 def is_id_list(stem: str) -> bool:
-    """Such as test_ids, saved beside arrays."""
-    return has(stem, ID_WORDS) and len(key(stem)) == 1
+    """Such as test_ids or xgb_test_ids, saved beside arrays."""
+    own = key(stem)
+    return bool(own) and (own[-1] in ID_WORDS or own[0] in ID_WORDS)
+
+
+def owner_of_ids(stem: str) -> tuple[str, ...]:
+    """The key of the model that a list of ids is named after; empty if it is for all."""
+    return tuple(word for word in key(stem) if word not in ID_WORDS)
 
 
 def is_prediction(column: str) -> bool:

@@ -21,6 +21,7 @@ from blender.discovery.named_sides import (
     join_fold_files,
     join_numbered_columns,
     join_numbered_files,
+    overlapping_folds,
 )
 from blender.tables import cells
 
@@ -86,6 +87,7 @@ def _with_folds_joined(
     oofs: list[NamedSide], tests: list[NamedSide], remarks: list[Remark]
 ) -> tuple[list[NamedSide], list[NamedSide]]:
     oofs = join_numbered_files(join_fold_files(oofs, remarks), have_disjoint_rows, remarks)
+    remarks += [problem for oof in oofs for problem in overlapping_folds(oof)]
     tests = join_fold_files(tests, remarks)
     oof_keys, test_keys = {oof.key for oof in oofs}, {test.key for test in tests}
 

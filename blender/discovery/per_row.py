@@ -98,6 +98,12 @@ def _given(table: Table, rows: Rows, labels: Table | None) -> Source:
             return certain_reading(layout, rows)
         if not rows.ids and not labels.index:
             return by_position
+        if table.index and labels.index and not (table.default_index or labels.default_index):
+            own_index, of_labels = (rows.catalog.ids(one, one.index) for one in (table, labels))
+            if own_index.keys.equals(of_labels.keys):
+                return by_position
+            if len(of_labels.repeated):
+                raise BlendError("its index is not in the order of y's, which repeats. Give it y's index.")
         first, *others = readings(layout, rows)
         if table.default_index and is_keyed_by_index(rows) and others and not same_places(first, others[0], rows):
             raise BlendError(

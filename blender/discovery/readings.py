@@ -127,13 +127,15 @@ def same_places(first: Source, second: Source, rows: Rows) -> bool:
 def certain_reading(layout: Layout, rows: Rows) -> Source:
     """Where no labels can decide. Row numbers and ids that disagree stop the run, unless the row order settles it."""
     first, *others = readings(layout, rows)
-    if first.id and not rows.are_in_order(first):
-        for other in others:
-            if other.row_number is not None and not same_places(first, other, rows):
-                raise BlendError(
-                    f"its index could hold the ids of {rows} or the numbers of its rows. "
-                    "If they are ids, give the index the id's name; otherwise save it in order, without the index."
-                )
+    if first.id:
+        rivals = [] if rows.are_in_order(first) else [other for other in others if other.row_number is not None]
+    else:  # in memory a default index is simply there, but someone chose to save this one
+        rivals = [] if layout.table.in_memory else [other for other in others if other.id]
+    if not all(same_places(first, rival, rows) for rival in rivals):
+        raise BlendError(
+            f"its index could hold the ids of {rows} or the numbers of its rows. "
+            "If they are ids, give the index the id's name; otherwise save it in order, without the index."
+        )
     return first
 
 

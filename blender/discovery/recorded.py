@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from blender.core.errors import BlendError, some
+from blender.core.files import digest
 from blender.core.form import Form
 from blender.core.manifest import Encoding, Manifest, ModelEntry, SideEntry, SideName, Source
 from blender.core.options import Options
@@ -21,7 +22,7 @@ from blender.discovery.steps import Found, find, problems_first
 from blender.discovery.survey import Goal, Survey
 from blender.discovery.template import Template, find_template, sample_copies
 from blender.discovery.walk import File
-from blender.tables import Catalog
+from blender.tables import Catalog, Table
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Recorded:
     lists: bool  # the test predictions were lists, or scores to be made into lists
     models: Mapping[str, SideEntry]  # those that the blend needs. The sources of predictions in memory have no file
     encodings: tuple[Encoding, ...]
+    digests: Mapping[str, str]  # of the files that were read
     submission: Path  # that the run wrote
 
 
@@ -51,15 +53,34 @@ def survey_recorded(paths: Sequence[str], recorded: Recorded, options: Options) 
             file = _located(path, by_name.get(path.name, []), alone)
             if file is None:
                 return survey_files(files, [], options, remarks)
-            stated = Source(file=str(file), **source.model_dump(include={"columns", "holds", "layout"}))
-            listed.append(Listed(file, name, "test", stated if source.columns else None, entry.label))
+            stated = _restated(source, file, by_name, recorded) if source.columns else None
+            listed.append(Listed(file, name, "test", stated, entry.label))
     if len({(one.file, one.stated, one.label) for one in listed}) < len(listed):
         return survey_files(files, [], options, remarks)
     survey = survey_files(files, listed, options, remarks)
-    if all(set(one.stated.columns) <= set(one.table.titles) for one in survey.candidates if one.stated):
+    if all(_has_columns(one.table, one.stated) for one in survey.candidates if one.stated):
         return survey
     with_other_columns = dict.fromkeys(replace(one, stated=None) for one in listed)
     return survey_files(files, list(with_other_columns), options, remarks)
+
+
+def _restated(source: Source, file: File, by_name: Mapping[Hashable, list[File]], recorded: Recorded) -> Source:
+    """Its rows are matched as they were, except that a new file without named ids may now have some."""
+    stated = Source(file=str(file), columns=source.columns, holds=source.holds, layout=source.layout)
+    if source.ids_from:
+        path = PurePosixPath(source.ids_from)
+        lender = _located(path, by_name.get(path.name, []), alone=True)
+        if lender is None:
+            raise BlendError(f"{file} has no ids, and took them from {path}. Add that file as a PATH.")
+        return stated.matched_like(source.but(ids_from=str(lender)))
+    named_ids = source.id and not names.is_row_number(source.id[0])
+    if named_ids or digest(file.path) == recorded.digests.get(source.file):
+        return stated.matched_like(source)
+    return stated
+
+
+def _has_columns(table: Table, source: Source) -> bool:
+    return set(table.titles).issuperset(source.columns if source.ids_from else source.columns + source.id)
 
 
 def _located(path: PurePosixPath, files: list[File], alone: bool) -> File | None:

@@ -11,7 +11,7 @@ import numpy as np
 from blender.core.arrays import Array
 from blender.core.distributions import FEWEST_ROWS, are_probabilities, bounded, distance, drift, medians, quantiles
 from blender.core.errors import BlendError, unknown
-from blender.core.manifest import ModelEntry, SideEntry, SideName
+from blender.core.manifest import SIDES, ModelEntry, SideEntry, SideName
 from blender.core.options import Options
 from blender.core.remarks import Problem, Remark
 from blender.core.scales import CONVERSIONS, FACTORS, LOGS, NO_SCALE, Scale
@@ -111,7 +111,7 @@ def _previews(models: Sequence[ModelEntry], task: Task, rows: Mapping[SideName, 
 
 
 def _stated(evidence: ScaleEvidence, options: Options) -> Scales:
-    """A model's one scale holds for both sides, unless its test file is plainly on the target's scale already."""
+    """A model's one scale holds for both sides, unless one of them is plainly on the target's scale already."""
     scales: Scales = {}
     for model in evidence.models:
         in_file = options.models.get(model.name)
@@ -123,9 +123,12 @@ def _stated(evidence: ScaleEvidence, options: Options) -> Scales:
         oof, test = evidence.values(model.name, "oof"), evidence.values(model.name, "test")
         if model.name in options.scale and oof is not None and test is not None and len(oof) == len(test) == 1:
             scale, rows = scales[model.name, "oof"], test.shape[1]
-            reference, own_test = scale.convert(quantiles(oof)), quantiles(test)
-            if distance(own_test, reference, rows) < UNLIKE_OOF < distance(scale.convert(own_test), reference, rows):
-                scales[model.name, "test"] = NO_SCALE
+            saved = {"oof": quantiles(oof), "test": quantiles(test)}
+            converted = {side: scale.convert(own) for side, own in saved.items()}
+            if distance(converted["test"], converted["oof"], rows) > UNLIKE_OOF:
+                for side, other in (SIDES, SIDES[::-1]):
+                    if distance(saved[side], converted[other], rows) < UNLIKE_OOF:
+                        scales[model.name, side] = NO_SCALE
     return scales
 
 

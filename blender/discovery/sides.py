@@ -51,6 +51,8 @@ def side_of(
             return "test"
     if named == "oof" and candidate.is_marked:
         return "oof"
+    if named == "oof" and train is None:
+        return "oof"  # to be skipped for want of labels
     alike = candidate.is_marked and named == "test"
     remarks.append(Skipped(str(layout), f"its {count(size, 'row')} are neither the training nor the test rows", alike))
     return None

@@ -129,7 +129,7 @@ def _interpret(
     if options.task and positive is None and len(task.targets) == 1:
         positive = task.positive
     with about(labels) if labels else nullcontext():
-        models = entries_with_holds(found.models, task, shape, sources, positive, remarks)
+        models = entries_with_holds(found.models, task, shape, sources, sample_columns, positive, goal, remarks)
         task = with_positive(task, positive, models, remarks)
         y = _some_labels(survey, found, task)
     models = with_scales(models, task, rows, y, options, goal, remarks)

@@ -58,6 +58,13 @@ class Candidate:
             return True
         return self.file.named and names.labels_rank(self.stem) is None and not names.is_test_features(self.stem)
 
+    @cached_property
+    def is_id_list(self) -> bool:
+        titles = self.table.titles
+        if len(titles) != 1 or self.table.kind(titles[0]) == "fraction":
+            return False
+        return names.is_id_list(self.stem) or (names.is_id(titles[0]) and not self.is_marked)
+
     def problem(self, message: str, side: SideName | None = None) -> Problem:
         files = (self.table.name,) if self.file else ()
         return Problem(self.table.name, message, files, side or self.named_side)

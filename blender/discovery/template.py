@@ -75,7 +75,7 @@ class Template:
         if all(names.without_fold(title) is not None for title in self.values):
             return ()
         classes = first_rows.sums_to_one(first_rows.numbers(self.table, self.values))
-        return self.values if classes or self.agreed else ()
+        return self.values if classes or self.agreed or self.table.in_memory else ()
 
 
 def template_of(table: Table, catalog: Catalog, known_ids: Sequence[str] = (), targets: Sequence[str] = ()) -> Template:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blender.core.errors import count, some
+from blender.core.errors import about, count, some
 from blender.core.findings import Finding
 from blender.core.manifest import Source
 from blender.core.options import MOST_FOLDS
@@ -38,6 +38,8 @@ def labels_that_fit(survey: Survey, labels: Labels, layouts: Sequence[Layout], r
     oofs = [one for one in layouts if one.candidate.named_side != "test" and one.candidate.is_marked]
     carrying = [one for one in oofs if len(one.columns.truth) >= len(first.columns)]
     if labels.within_oofs:
+        if labels.layout.candidate.named_side == "oof":
+            carrying = [one for one in carrying if one.candidate.named_side == "oof"]
         own = own_labels([labels.layout, *carrying], len(first.columns), catalog)
         return replace(own, sources=tuple(source.but(layout=first.layout) for source in own.sources))
     rows = Rows.for_training(labels.sources, catalog)
@@ -94,7 +96,8 @@ def place_oofs(
 
 def _truth(labels: Labels, rows: Rows) -> Column:
     """The first column of labels, in their own order."""
-    return read_cells(labels.sources, replace(rows, selection=None))[0]
+    with about(labels):
+        return read_cells(labels.sources, replace(rows, selection=None))[0]
 
 
 def _with_borrowed_ids(labels: Labels, oofs: Sequence[Layout], rows: Rows, truth: Column) -> Labels:

@@ -33,6 +33,8 @@ class Predictions:
 
     def for_task(self, task: Task, scale: Scale) -> Array:
         """On the target's scale, with the task's columns."""
+        if scale.transform == "counts" and not self.per_class:
+            raise BlendError("the scale `counts` needs a column for each class. Give a factor in its place.")
         values = scale.convert(self.values, self.per_class)
         if self.of_negative:
             return 1 - values

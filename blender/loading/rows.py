@@ -49,6 +49,8 @@ class Rows:
             every = [ids for source in labels if (ids := ids_of(source, catalog))]
             if len(every) < len(labels):
                 return cls(catalog, labels[0], count_rows(labels[0], catalog), None, False)
+        if len({len(source.id) for source in labels}) > 1:
+            raise BlendError(f"{some(source.file for source in labels)}: their ids have different numbers of columns.")
         ids = every[0] if len(every) == 1 else catalog.pooled([pa.concat_arrays([own.keys for own in every])])
         if len(ids.repeated):
             ids = catalog.pooled([ids.keys.take(np.delete(np.arange(len(ids)), ids.repeated))])

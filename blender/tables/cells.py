@@ -30,7 +30,9 @@ def is_number(cell: str) -> bool:
 
 
 def is_fraction(cell: str) -> bool:
-    return is_number(cell) and _WHOLE_CELL.fullmatch(cell) is None
+    if not is_number(cell) or _WHOLE_CELL.fullmatch(cell):
+        return False
+    return "e+" not in cell or not to_number(cell).is_integer()  # np.savetxt writes 300 as 3.000e+02
 
 
 def to_number(cell: str) -> float:
@@ -142,7 +144,8 @@ def numbers(column: Column, name: str) -> Array:
     if not is_text(column):
         raise BlendError(f"column {name} holds lists where numbers are needed. Save one number to a cell.")
     lowered = pc.utf8_lower(column)
-    column = pc.if_else(pc.equal(lowered, "true"), "1", pc.if_else(pc.equal(lowered, "false"), "0", column))
+    for number, words in (("1", ["true", "yes"]), ("0", ["false", "no"])):
+        column = pc.if_else(pc.is_in(lowered, pa.array(words)), number, column)
     row = pc.index(pc.match_substring_regex(column, NUMBER), False).as_py()
     if row >= 0:
         raise BlendError(

@@ -50,7 +50,8 @@ def sniff(lines: list[str], complete: bool) -> Dialect:
     first = _title_rows([row for _, row in records], width)
     rows = [(row + [""] * width)[:width] for _, row in records[first:]]
     if _is_header(rows[0], rows[1:]):
-        return Dialect(separator, records[first][0], width, rows[0], rows[1:])
+        header = [rows[0][0].removeprefix("# "), *rows[0][1:]]  # as np.savetxt marks it
+        return Dialect(separator, records[first][0], width, header, rows[1:])
     return Dialect(separator, records[first - 1][0] if first else 0, width, None, rows)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ from blender.core.threads import Memo
 from blender.tables import cells, dates
 
 JOINER = "\x1f"  # between the parts of an id of several columns
+EXPONENT = r"\d(\.\d+)?e\+(0\d|1[0-5])"  # of a number that a float holds exactly
 MOST_COMPARED_SETS = 4  # a folder has few sets of ids of one length: the training rows', the test rows', a stray
 
 
@@ -31,15 +33,18 @@ def _respelled(column: Any) -> Any:
     first = column[0].as_py()
     if first.endswith(".0") and pc.all(pc.ends_with(column, ".0")).as_py():
         return cells.plain_names(column)
-    if first.isdecimal() and ord("+") in np.frombuffer(column.buffers()[2], np.uint8):
+    if re.fullmatch(rf"\d+|{EXPONENT}", first) and ord("+") in np.frombuffer(column.buffers()[2], np.uint8):
         return _without_exponents(column)
     return dates.in_iso(column) if dates.is_respelled(first) else column
 
 
 def _without_exponents(column: Any) -> Any:
-    """R shortens round numbers."""
-    short = pc.match_substring_regex(column, r"^\d(\.\d+)?e\+(0\d|1[0-5])$")
-    numbers = column.filter(short).cast(pa.float64()).cast(pa.int64(), safe=False)
+    """R shortens round numbers, and np.savetxt writes them all so."""
+    short = pc.match_substring_regex(column, f"^{EXPONENT}$")
+    try:
+        numbers = column.filter(short).cast(pa.float64()).cast(pa.int64())
+    except pa.ArrowInvalid:  # they are not whole numbers
+        return column
     return pc.replace_with_mask(column, short, numbers.cast(pa.string()))
 
 

@@ -12,7 +12,7 @@ from blender.core.arrays import Array
 from blender.tables import cells
 from blender.tables.cells import Column
 from blender.tables.table import HEAD_ROWS, NotATable, Table, check_size
-from blender.tables.titles import words
+from blender.tables.titles import is_id_title, words
 from blender.tables.typed import HeldTable, TypedTable
 
 MOST_STACKED = 100  # arrays that were stacked as rows, such as folds or models
@@ -80,7 +80,7 @@ def _lies_on_its_side(array: Array) -> bool:
 
 def open_npz(path: Path) -> list[Table]:
     """Arrays of one length make a table, so that OOF and test arrays may share a file with their ids and labels."""
-    parts: dict[tuple[int, bool], dict[str, Array]] = defaultdict(dict)
+    by_length: dict[int, dict[str, Array]] = defaultdict(dict)
     pickled = []
     with np.load(path, allow_pickle=False) as archive:
         for key in archive.files:
@@ -91,8 +91,8 @@ def open_npz(path: Path) -> list[Table]:
             except ValueError:
                 pickled.append(key)
                 continue
-            parts[len(next(iter(columns.values()))), not TEST_KEYS.isdisjoint(words(key))] |= columns
-    if not parts:
+            by_length[len(next(iter(columns.values())))] |= columns
+    if not by_length:
         raise NotATable("it holds no plain arrays of rows.")
     return [
         HeldTable(
@@ -103,5 +103,13 @@ def open_npz(path: Path) -> list[Table]:
             rows=rows,
             held={title: cells.from_numpy(column) for title, column in columns.items()},
         )
-        for (rows, _), columns in parts.items()
+        for rows, every in by_length.items()
+        for columns in _sides_apart(every)
     ]
+
+
+def _sides_apart(columns: dict[str, Array]) -> list[dict[str, Array]]:
+    """There may be as many training rows as test rows."""
+    tests = {title: column for title, column in columns.items() if not TEST_KEYS.isdisjoint(words(title))}
+    others = {title: column for title, column in columns.items() if title not in tests}
+    return [others, tests] if tests and not all(map(is_id_title, others)) else [columns]

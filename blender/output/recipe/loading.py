@@ -52,7 +52,9 @@ class Recipe:
         were_lists = any(model.entry.sources[0].has_lists for model in needed)
         lists = were_lists or (self.procedure.decision.gives_lists and not self.form.labels)
         entries = {model.name: model.entry for model in needed}
-        return Recorded(self.task, self.form, lists, entries, self.encodings, self.path.parent / run_folders.SUBMISSION)
+        digests = {file.path: file.sha256 for file in self.document.inputs}
+        submission = self.path.parent / run_folders.SUBMISSION
+        return Recorded(self.task, self.form, lists, entries, self.encodings, digests, submission)
 
     @property
     def ranges(self) -> dict[str, tuple[float, float] | None]:

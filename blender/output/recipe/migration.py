@@ -35,6 +35,7 @@ RENAMED_KEYS = {
     "Cuts": {"cuts": "thresholds"},
 }
 SCALES = {"": "none", "softmax": "logit"}
+UNKNOWN_COLUMNS: dict[str, Any] = {"columns": [], "id": [], "ids_from": None, "row_number": None, "first_row": 0}
 LIST_RULES = ("log-position", "rrf", "borda")
 NAMED_METRICS = re.compile(
     r"auc|gini|average_precision|logloss|brier|(balanced_)?accuracy|f1(_macro|_micro|_weighted)?|mcc|qwk"
@@ -77,7 +78,7 @@ def _model(model: Any, content: dict[str, Any]) -> Any:
         files, column, scale, order = (model[key] for key in old_keys)
         holds = _holds(order, content["task"])
         layout = "list" if content["task"]["kind"] == "lists" and content["method"] in LIST_RULES else "columns"
-        sources = [{"file": file, "columns": [], "holds": holds, "layout": layout} for file in files or [""]]
+        sources = [{"file": file, "holds": holds, "layout": layout} | UNKNOWN_COLUMNS for file in files or [""]]
         scale = SCALES.get(scale, scale.removeprefix("x"))
     except (AttributeError, LookupError, TypeError, ValueError):
         return model

@@ -15,12 +15,14 @@ from blender.output.recipe.context import Context
 
 
 class StoredSource(Stored):
-    """How its rows are matched is not stored, since new test rows come with ids of their own."""
-
     file: Text  # empty for predictions in memory
     columns: list[Text]  # empty in a recipe of format 1
     holds: list[Text]
     layout: Literal["columns", "confidence", "list", "long", "ranked"]
+    id: list[Text]
+    ids_from: Text | None
+    row_number: Text | None
+    first_row: Literal[0, 1]
 
 
 class StoredModel(Stored):
@@ -47,6 +49,10 @@ class StoredModel(Stored):
                 columns=list(source.columns),
                 holds=list(source.holds),
                 layout=source.layout,
+                id=list(source.id),
+                ids_from=source.ids_from if side.files else None,
+                row_number=source.row_number,
+                first_row=1 if source.first_row else 0,
             )
             for source in side.entry.sources
         ]
