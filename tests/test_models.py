@@ -163,3 +163,14 @@ def test_the_labels_are_not_taken_from_a_table_of_diagnostics():
     files["a_prediction_report.csv"] = "origin,n_actual,bias\nspring,30,0.5\nsummer,40,0.25\n"
     scores = blender.inspect(write(files), metric="rmse").models.score.dropna()
     assert scores.tolist() == DATA.inspect("rmse").models.score.tolist()
+
+
+def test_a_recommenders_interactions_are_no_labels():
+    files = {"data_train.csv": "row,col,data\n" + "".join(f"{k // 9},{k},1.0\n" for k in range(90))}
+    files |= {"sub_a.csv": "user_id,item_list\n0,7 8\n1,8 9\n"}
+    assert submitted(blender.blend(write(files), metric="map@2")) == files["sub_a.csv"]
+
+
+def test_ids_beside_arrays_are_no_model():
+    files = {f"test_{name}.npy": values for name, values in DATA.test.items()} | {"test_custids.npy": np.arange(150)}
+    assert blender.blend(write(files), **MEAN).submission.id.tolist() == list(map(str, range(150)))

@@ -264,3 +264,12 @@ def test_folds_that_each_predict_every_row_are_not_averaged():
 
     with pytest.raises(blender.BlendError, match="most are not out of fold"):
         blender.blend(write(with_oofs(every_fold)), **MEAN)
+
+
+def test_oofs_with_ids_of_their_own_kinds_follow_labels_without_any():
+    files = frames(DATA)
+    files |= {
+        "train.csv": files["train.csv"][["target"]],
+        "oof/knn.csv": files["oof/knn.csv"].assign(id=range(500, 700)),
+    }
+    assert blender.blend(write(files), **MEAN).score == pytest.approx(SCORE)

@@ -59,13 +59,14 @@ def stop_on_problems(remarks: Iterable[Remark], models: Sequence[ModelEntry] = (
 
 
 def _dispensable(problems: list[Problem], models: Sequence[ModelEntry]) -> list[str]:
-    """The bad files, unless they are most of a side: there the likelier mistake is ours, or the labels' or sample's."""
+    """The bad files, unless they are half of a side: there the likelier fault is in the labels, the sample, or us."""
     bad = {file for problem in problems for file in problem.files}
     for name in SIDES:
         entries = [model.sides[name] for model in models if name in model.sides]
         sound = sum(bad.isdisjoint(entry.files) for entry in entries)
         unread = {problem.place for problem in problems if problem.side == name and problem.files}
-        if max(len(entries) - sound, len(unread)) > sound:
+        faulty = max(len(entries) - sound, len(unread))
+        if faulty > sound or faulty == sound > 1:
             return []
     return sorted(bad) if models and all(problem.files for problem in problems) else []
 

@@ -58,6 +58,9 @@ def find_labels(
     hint = tuple(survey.options.target) or outputs
     known = KnownIds(tuple(survey.options.id), (), template.id_names if template else ())
     choice, others = choose_labels(survey, known, hint)
+    has_oofs = any(one.is_marked for one in survey.named("oof"))
+    if choice and lists and not (survey.labels or has_oofs or choice.candidate.table.find_all(hint)):
+        choice = None  # a recommender's training file holds interactions, and no labels
     carried = template.carried if template else ()
     if choice is None:
         _refuse_unread_labels(survey)

@@ -176,12 +176,16 @@ def is_bookkeeping(stem: str) -> bool:
 def is_id_list(stem: str) -> bool:
     """Such as test_ids or xgb_test_ids, saved beside arrays."""
     own = key(stem)
-    return bool(own) and (own[-1] in ID_WORDS or own[0] in ID_WORDS)
+    return bool(own) and (_says_ids(own[-1]) or own[0] in ID_WORDS)
 
 
 def owner_of_ids(stem: str) -> tuple[str, ...]:
     """The key of the model that a list of ids is named after; empty if it is for all."""
-    return tuple(word for word in key(stem) if word not in ID_WORDS)
+    return tuple(word for word in key(stem) if not _says_ids(word))
+
+
+def _says_ids(word: str) -> bool:
+    return word in ID_WORDS or word.endswith("ids")
 
 
 def is_prediction(column: str) -> bool:

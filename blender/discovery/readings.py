@@ -50,6 +50,8 @@ def readings(layout: Layout, rows: Rows) -> list[Source]:
         return [source]
     by_position = source.but(id=())
     if source.id and rows.ids:
+        if rows.source.ids_from and not rows.each_once and not rows.share(source):
+            return [by_position]  # the labels have no ids of their own, and those of another OOF are not binding
         return [source, *_as_row_numbers(source, rows)]
     if len(source.id) > 1:
         return [by_position]

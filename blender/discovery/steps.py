@@ -155,8 +155,9 @@ def _task(survey: Survey, template: Template | None, found: Found, shape: Shape,
             task = infer_task(found.models.values(), shape, truth, example_cells(template), goal)
     metric = goal.metric
     if metric and not (metric.suits(task) or (task.lists and metric.answer in ("list", "label"))):
+        source = found.labels or some(one.first for one in found.models.values())
         raise BlendError(
-            f"--metric {metric.name} does not suit these predictions of {task.description}. These do: {suited(task)}."
+            f"--metric {metric.name} does not suit the {task.description} in {source}. These do: {suited(task)}."
         )
     return task
 
