@@ -14,7 +14,7 @@ from data import frames, left_out, make, submitted, write
 
 import blender
 from blender.core import limits
-from blender.discovery import walk
+from blender.discovery.survey import walk
 
 DATA = make(rows=120)
 MODELS = list(DATA.oof)

@@ -273,3 +273,14 @@ def test_oofs_with_ids_of_their_own_kinds_follow_labels_without_any():
         "oof/knn.csv": files["oof/knn.csv"].assign(id=range(500, 700)),
     }
     assert blender.blend(write(files), **MEAN).score == pytest.approx(SCORE)
+
+
+def test_a_named_index_that_repeats_as_dates_do_in_a_panel():
+    def by_day(values):
+        return pd.Series(values, pd.Index(np.arange(len(values)) // 4, name="day"))
+
+    oof, test = ({name: by_day(values) for name, values in side.items()} for side in (DATA.oof, DATA.test))
+    result = blender.blend(oof=oof, test=test, y=by_day(DATA.y), **MEAN)
+    assert result.score == pytest.approx(SCORE) and result.predictions == pytest.approx(TEST_MEAN)
+    with pytest.raises(blender.BlendError, match="its index is not in the order"):
+        blender.blend(test=test | {"knn": test["knn"][::-1]})

@@ -118,3 +118,8 @@ def test_apply_matches_rows_as_they_were_stated(cli):
         '[models.knn]\ntest = {file = "submissions/knn.csv", columns = "target", id = []}'
     )
     assert run(cli) == submitted(blender.apply("blends/001-auto", "."))
+
+
+def test_marking_files_beside_listed_models_is_refused(cli):
+    blender.init(write(frames(DATA)), metric="auc")
+    assert "--test has no effect" in cli("run", "project", "--test", "cat.csv").err

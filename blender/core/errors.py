@@ -33,8 +33,10 @@ def unknown(what: str, name: str, known: Iterable[str]) -> BlendError:
 
 @contextmanager
 def about(place: object) -> Iterator[None]:
-    """Put the file's name before an error's message."""
+    """Put the file's name, if there is one, before an error's message."""
     try:
         yield
     except BlendError as error:
+        if place is None:
+            raise
         raise BlendError(f"{place}: {error}") from None

@@ -3,13 +3,13 @@
 Paths, blend.toml, objects in memory and a recipe differ only in how much their Survey states.
 """
 
-from blender.discovery.files import survey_paths
-from blender.discovery.memory import survey_memory
-from blender.discovery.recorded import Recorded, discover_recorded, survey_recorded
-from blender.discovery.statement import as_options
+from blender.discovery.columns.template import Template, sample_template
+from blender.discovery.routes.memory import survey_memory
+from blender.discovery.routes.paths import survey_paths
+from blender.discovery.routes.recipe import Recorded, discover_recorded, survey_recorded
+from blender.discovery.routes.settings import as_options
 from blender.discovery.steps import discover
-from blender.discovery.survey import Goal, Survey
-from blender.discovery.template import Template, sample_template
+from blender.discovery.survey.candidates import Goal, Survey
 
 __all__ = [
     "Goal",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from blender.core.arrays import Array
@@ -14,28 +14,28 @@ from blender.core.limits import check_models
 from blender.core.manifest import Manifest, SideName
 from blender.core.remarks import Remark, Skipped, skipped_lines, stop_on_problems
 from blender.core.task import Task
-from blender.discovery.column_order import entries_with_holds, stated_positive, with_positive
-from blender.discovery.form import check_labels_against_sample, complete_form, example_cells
-from blender.discovery.labels import Labels, find_labels
-from blender.discovery.layouts import NO_LABELS, KnownIds, Layout, read_layouts
-from blender.discovery.models import find_models
-from blender.discovery.named_sides import PREVIEW_ROWS
-from blender.discovery.pairing import Pair
-from blender.discovery.per_row import feature_sources, per_row_sources
-from blender.discovery.scales import with_scales
-from blender.discovery.shape import Shape
-from blender.discovery.sides import side_of
-from blender.discovery.survey import Goal, Survey
-from blender.discovery.tasks import infer_task, stated_task
-from blender.discovery.template import Template, find_template, sample_copies
-from blender.discovery.test_rows import TestRows, find_test_rows, place_tests
-from blender.discovery.training_rows import labels_that_fit, place_oofs
+from blender.discovery.columns.layouts import NO_LABELS, KnownIds, Layout, read_layouts
+from blender.discovery.columns.shape import Shape
+from blender.discovery.columns.template import Template, find_template, sample_copies
+from blender.discovery.meaning.column_order import entries_with_holds, stated_positive, with_positive
+from blender.discovery.meaning.form import check_labels_against_sample, complete_form, example_cells
+from blender.discovery.meaning.scales import with_scales
+from blender.discovery.meaning.tasks import infer_task, stated_task
+from blender.discovery.models.named_sides import PREVIEW_ROWS
+from blender.discovery.models.naming import find_models
+from blender.discovery.models.pairing import Pair
+from blender.discovery.rows.labels import Labels, find_labels
+from blender.discovery.rows.per_row import feature_sources, per_row_sources
+from blender.discovery.rows.sides import side_of
+from blender.discovery.rows.submission_rows import TestRows, find_test_rows, place_tests
+from blender.discovery.rows.training_rows import labels_that_fit, place_oofs
+from blender.discovery.survey.candidates import Goal, Survey
 from blender.loading import Rows, columns_of, read_labels
 from blender.metrics import suited
 
 
 @dataclass(frozen=True)
-class Found:
+class Located:
     """The models and their rows, before anything is known of what their numbers mean."""
 
     models: Mapping[str, Pair]
@@ -54,7 +54,7 @@ def discover(survey: Survey, goal: Goal) -> tuple[Manifest, list[Remark]]:
         survey = survey.without(sample_copies(survey))
         labels, shape, not_models = find_labels(survey, template, goal, lists)
         survey = survey.without(not_models)
-        found = find(survey, template, labels, shape, goal, remarks)
+        found = locate(survey, template, labels, shape, goal, remarks)
         _require_predictions(found, survey, goal, remarks)
         manifest = _interpret(survey, template, found, shape, goal, remarks)
     return manifest, remarks + _passed_over(remarks)
@@ -70,9 +70,9 @@ def problems_first(remarks: list[Remark]) -> Iterator[None]:
         raise
 
 
-def find(
+def locate(
     survey: Survey, template: Template | None, labels: Labels | None, shape: Shape, goal: Goal, remarks: list[Remark]
-) -> Found:
+) -> Located:
     catalog = survey.catalog
     training_ids = labels.sources[0].id if labels and labels.layout.index is None and labels.layout.table.header else ()
     known = KnownIds(tuple(survey.options.id), training_ids, template.id_names if template else ())
@@ -102,10 +102,10 @@ def find(
     models = find_models({"oof": oofs, "test": tests if test else []}, rows, labels, expected, goal, remarks)
     check_models(len(models))
     rows = {side: own for side, own in rows.items() if any(getattr(one, side) for one in models.values())}
-    return Found(models, rows, labels, oofs, test, known)
+    return Located(models, rows, labels, oofs, test, known)
 
 
-def _require_predictions(found: Found, survey: Survey, goal: Goal, remarks: list[Remark]) -> None:
+def _require_predictions(found: Located, survey: Survey, goal: Goal, remarks: list[Remark]) -> None:
     if not found.models:
         raise BlendError(
             "No predictions were found. Give the folder that holds the OOF and test files, or mark them with --oof "
@@ -119,7 +119,7 @@ def _require_predictions(found: Found, survey: Survey, goal: Goal, remarks: list
 
 
 def _interpret(
-    survey: Survey, template: Template | None, found: Found, shape: Shape, goal: Goal, remarks: list[Remark]
+    survey: Survey, template: Template | None, found: Located, shape: Shape, goal: Goal, remarks: list[Remark]
 ) -> Manifest:
     options, labels, rows = survey.options, found.labels, found.rows
     sources = labels.sources if labels else ()
@@ -128,7 +128,7 @@ def _interpret(
     positive = stated_positive(task, options.positive, sample_columns)
     if options.task and positive is None and len(task.targets) == 1:
         positive = task.positive
-    with about(labels) if labels else nullcontext():
+    with about(labels):
         models = entries_with_holds(found.models, task, shape, sources, sample_columns, positive, goal, remarks)
         task = with_positive(task, positive, models, remarks)
         y = _some_labels(survey, found, task)
@@ -146,12 +146,12 @@ def _interpret(
     )
 
 
-def _task(survey: Survey, template: Template | None, found: Found, shape: Shape, goal: Goal) -> Task:
+def _task(survey: Survey, template: Template | None, found: Located, shape: Shape, goal: Goal) -> Task:
     if survey.options.task:
         task = stated_task(survey.options.task)
     else:
         truth = columns_of(found.labels.sources[0], survey.catalog) if found.labels else []
-        with about(found.labels) if found.labels else nullcontext():
+        with about(found.labels):
             task = infer_task(found.models.values(), shape, truth, example_cells(template), goal)
     metric = goal.metric
     if metric and not (metric.suits(task) or (task.lists and metric.answer in ("list", "label"))):
@@ -162,7 +162,7 @@ def _task(survey: Survey, template: Template | None, found: Found, shape: Shape,
     return task
 
 
-def _form(survey: Survey, template: Template | None, found: Found, task: Task, shape: Shape, goal: Goal) -> Form:
+def _form(survey: Survey, template: Template | None, found: Located, task: Task, shape: Shape, goal: Goal) -> Form:
     """Where nothing is to be submitted, a sample that does not suit the task is no fault."""
     hard = all(side.hard for one in found.models.values() for side in (one.oof, one.test) if side)
     if "test" not in found.rows or found.test is None:
@@ -175,7 +175,7 @@ def _form(survey: Survey, template: Template | None, found: Found, task: Task, s
         return found.test.form
 
 
-def _some_labels(survey: Survey, found: Found, task: Task) -> Array | None:
+def _some_labels(survey: Survey, found: Located, task: Task) -> Array | None:
     """Without OOFs they still tell the scale."""
     if found.labels is None or task.lists or task.exclusive:
         return None

@@ -28,6 +28,10 @@ def is_respelled(text: str) -> bool:
     return _OTHER_SPELLINGS.fullmatch(text) is not None
 
 
+def is_date(text: str) -> bool:
+    return is_respelled(text) or re.fullmatch(r"\d{4}-\d\d-\d\d", text) is not None
+
+
 def readings(texts: list[str]) -> list[Array]:
     """Every way to read all the texts as moments: two if day and month could be swapped, none if they are not dates."""
     import pandas as pd

@@ -1,0 +1,88 @@
+"""Which columns of a table are its id."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from blender.discovery.columns import first_rows
+from blender.discovery.survey import names
+from blender.tables import Catalog, Table
+
+RESERVED = names.PREDICTION_WORDS | names.OOF_WORDS | names.TRUTH_WORDS | names.LABEL_WORDS | names.FOLD_WORDS
+MOST_FURTHER_COLUMNS = 3  # of an id such as date, store and item
+
+
+def find_ids(
+    table: Table, known: Sequence[Sequence[str]] = (), values: Sequence[str] = (), by_name_only: bool = False
+) -> tuple[str, ...]:
+    """The columns that are ids elsewhere; else a unique column named like an id; else a unique first column.
+
+    `known` lists the ids of other tables, the likeliest first. `values` names columns that are certainly not ids.
+    """
+    free = [title for title in table.titles if not is_index(table, title)]
+    if len(free) == 1:
+        return ()
+    for ids in known:
+        found = table.find_all(ids)
+        if found and not names.are_fold_names(table.head(found[0])):
+            return tuple(found)
+    taken = {table.find(name) for name in values}
+    columns = [title for title in free if title not in taken]
+    several = next((ids for ids in known if len(ids) > 1), ())
+    if several and not table.header and not table.is_array:
+        return tuple(columns[: len(several)])
+    for title in columns:
+        if names.is_id(title) and table.kind(title) != "fraction" and first_rows.is_unique(table, title):
+            return (title,)
+    levels = [title for title in table.index if title in free]
+    if len(levels) > 1 or any(names.is_id(title) or first_rows.is_unique(table, title) for title in levels):
+        return tuple(levels)
+    if by_name_only or (table.is_array and table.in_memory):
+        return ()
+    free, columns = ([title for title in titles if title not in levels] for titles in (free, columns))
+    if len(free) == 1:
+        return ()
+    edges = free if len(free) == 2 else columns[:1]
+    return tuple(title for title in edges if title in columns and _may_be_id(table, title, free))[:1]
+
+
+def _may_be_id(table: Table, title: str, columns: list[str]) -> bool:
+    if names.has(title, RESERVED) or table.kind(title) not in ("whole", "text"):
+        return False
+    other = columns[-1] if title == columns[0] else columns[0]
+    if table.is_array and (table.kind(other) != "fraction" or set(table.head(title)) <= {"0.0", "1.0"}):
+        return False
+    if not first_rows.is_unique(table, title):
+        return False
+    # Predictions that were rounded may be unique too. Unlike ids, they follow the other models, and do not rise.
+    own = table.head_numbers(title)
+    return bool((own[1:] > own[:-1]).all()) or not first_rows.resembles(table, title, other)
+
+
+def is_index(table: Table, title: str) -> bool:
+    """A saved index or row number: perhaps an id, perhaps a place among the labels, perhaps nothing."""
+    if title in table.index:
+        return len(table.index) == 1 and names.is_row_number(title)
+    return table.header and names.is_row_number(title)
+
+
+def find_index(table: Table) -> str | None:
+    """Of several, the last: one that the user named stands after the one that pandas added."""
+    saved = [title for title in table.titles if is_index(table, title)]
+    return next(reversed(saved or table.index), None)
+
+
+def widened(table: Table, ids: Sequence[str], catalog: Catalog) -> tuple[str, ...]:
+    """The id of a file that sets the rows, judged on all of them: further columns join it until rows are distinct."""
+    free = [title for title in table.titles if not is_index(table, title)]
+    if len(free) <= 2 or table.is_array:
+        return tuple(ids)
+    spare = [title for title in free if title not in ids and table.kind(title) != "fraction"][:MOST_FURTHER_COLUMNS]
+    for extra in range(0 if ids else 2, len(spare) + 1):
+        chosen = [title for title in free if title in ids or title in spare[:extra]]
+        if spare and len(chosen) < len(free):
+            keys = catalog.ids(table, chosen)
+            allowed = 0 if extra else (1 - first_rows.MOSTLY) * len(keys)  # a few repeats are a fault, named later
+            if len(keys.repeated) <= allowed:
+                return tuple(chosen)
+    return tuple(ids)

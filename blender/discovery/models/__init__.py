@@ -1,0 +1,1 @@
+"""Which tables and columns belong to one model, and what it is called."""

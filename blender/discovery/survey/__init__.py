@@ -1,0 +1,1 @@
+"""The tables on offer, and what their names say."""
