@@ -22,7 +22,8 @@ def quantiles(values: Array) -> Array:
     """Of each column, ignoring NaN. Conversions of scale are monotone, so they apply to these as to the values."""
     ordered = np.sort(bounded(values), axis=1)
     present = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True), 1)
-    return np.nan_to_num(np.take_along_axis(ordered, (LEVELS * present).astype(int), axis=1))
+    found = ordered[np.arange(len(ordered))[:, None], (LEVELS * present).astype(int)]
+    return np.where(np.isnan(found), 0.0, found)
 
 
 def medians(of_quantiles: Array) -> Array:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from blender.core.arrays import Array
+from blender.core.distributions import COMPARED_ROWS
 from blender.core.errors import BlendError, about, count, some
 from blender.core.findings import Finding
 from blender.core.form import Form
@@ -21,7 +22,6 @@ from blender.discovery.meaning.column_order import entries_with_holds, stated_po
 from blender.discovery.meaning.form import check_labels_against_sample, complete_form, example_cells
 from blender.discovery.meaning.scales import with_scales
 from blender.discovery.meaning.tasks import infer_task, stated_task
-from blender.discovery.models.named_sides import PREVIEW_ROWS
 from blender.discovery.models.naming import find_models
 from blender.discovery.models.pairing import Pair
 from blender.discovery.rows.labels import Labels, find_labels
@@ -180,7 +180,7 @@ def _some_labels(survey: Survey, found: Located, task: Task) -> Array | None:
     if found.labels is None or task.lists or task.exclusive:
         return None
     rows = found.rows.get("oof") or Rows.for_training(found.labels.sources, survey.catalog)
-    return read_labels(found.labels.sources, task, rows.subsample(PREVIEW_ROWS))
+    return read_labels(found.labels.sources, task, rows.subsample(COMPARED_ROWS))
 
 
 def _passed_over(remarks: list[Remark]) -> list[Remark]:

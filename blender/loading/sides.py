@@ -24,7 +24,7 @@ R = TypeVar("R")
 Key = tuple[str, SideName]  # a model's name, and one of its sides
 PLACEHOLDERS = (0, -1)  # what people fill an array with before the folds fill it
 SCANNED_ROWS = 5_000  # a block of placeholders large enough to matter shows in this many rows
-WORK_PER_ROW = 10  # reading a row costs about as much as this many sums, which decides whether threads pay
+WORK_PER_ROW = 10  # matching a row by its id costs about as much as this many sums, which decides whether threads pay
 ROWS_PER_CLASS = 10  # with this many training rows to an item, the labels show every item that there is
 MOST_RARE_CLASSES = 0.01
 MOST_STRANGE_ITEMS = 0.05
@@ -61,7 +61,8 @@ def _each_side(
             return Problem(_faulty_place(entry, own), str(error), _files(entry, own))
 
     most_rows = max(own.count for own in rows.values())
-    results = dict(zip(entries, each(attempt, entries, cells=WORK_PER_ROW * most_rows), strict=True))
+    work = WORK_PER_ROW * most_rows if any(own.ids for own in rows.values()) else most_rows
+    results = dict(zip(entries, each(attempt, entries, cells=work), strict=True))
     problems = [result for result in results.values() if isinstance(result, Problem)]
     return {key: result for key, result in results.items() if not isinstance(result, Problem)}, problems
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from blender.core.errors import BlendError, some
 from blender.core.manifest import Source
@@ -50,7 +51,7 @@ class Layout:
     def truth(self) -> Source:
         return self.source.with_columns(*self.columns.truth)
 
-    @property
+    @cached_property
     def groups(self) -> list[Group]:
         """With its way of matching rows."""
 
@@ -117,7 +118,8 @@ def read_layouts(
             give_up(candidate, str(error))
 
     named = list(column_options(survey.options).values())
-    faults = prefetch([source for layout in layouts for source in _needed(layout, named)], survey.catalog)
+    files = [layout for layout in layouts if layout.candidate.file]
+    faults = prefetch([source for layout in files for source in _needed(layout, named)], survey.catalog)
     for layout in layouts:
         if layout.table.name in faults:
             give_up(layout.candidate, faults[layout.table.name])

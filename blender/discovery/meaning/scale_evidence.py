@@ -43,7 +43,8 @@ def scale_against_labels(values: Array, y: Array) -> Scale | None:
     """None if they are clearly on another scale than the labels, but on no usual one."""
     if len(y) < FEWEST_LABELS or not np.ptp(y) or not np.ptp(values):
         return NO_SCALE
-    unit, cap = np.abs(y - np.median(y)).mean(), WILD * float(np.ptp(y))
+    middle = np.partition(y, len(y) // 2)[len(y) // 2]
+    unit, cap = np.abs(y - middle).mean(), WILD * float(np.ptp(y))
 
     def error(scale: Scale) -> float:
         return _handicapped(scale, float(np.abs(scale.convert(values) - y).clip(0, cap).mean() / unit))

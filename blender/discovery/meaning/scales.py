@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.core.distributions import FEWEST_ROWS, are_probabilities, bounded, distance, drift, medians, quantiles
+from blender.core.distributions import (
+    COMPARED_ROWS,
+    FEWEST_ROWS,
+    are_probabilities,
+    bounded,
+    distance,
+    drift,
+    medians,
+    quantiles,
+)
 from blender.core.errors import BlendError, unknown
 from blender.core.manifest import SIDES, ModelEntry, SideEntry, SideName
 from blender.core.options import Options
@@ -19,9 +28,8 @@ from blender.core.statistics import correlation
 from blender.core.task import Task
 from blender.discovery.columns.first_rows import SUM_TOLERANCE
 from blender.discovery.meaning.scale_evidence import close_match, scale_against_labels
-from blender.discovery.models.named_sides import PREVIEW_ROWS
 from blender.discovery.survey.candidates import Goal
-from blender.loading import Predictions, Rows, read_predictions
+from blender.loading import Rows, read_predictions
 
 MOST_COLUMNS_JUDGED = 20
 LARGEST_LOG_ODDS = 30  # beyond it, probabilities round to 0 or 1 and lose their order
@@ -43,10 +51,10 @@ class ScaleEvidence:
     rows: Mapping[SideName, Rows]
     goal: Goal
     labels: Array | None  # on the rows of the OOFs' previews, or without OOFs on any rows
-    previews: Mapping[Key, Predictions]  # of the sides that hold scores
+    previews: Mapping[Key, Array]  # of the sides that hold scores
 
     def values(self, name: str, side: SideName) -> Array | None:
-        return bounded(self.previews[name, side].values) if (name, side) in self.previews else None
+        return self.previews.get((name, side))
 
     def problem(self, model: ModelEntry, side: SideName, cause: str) -> Problem:
         entry = model.sides[side]
@@ -70,7 +78,9 @@ def with_scales(
         if options.scale:
             raise BlendError("--scale has no effect on lists. Leave it out.")
         return list(models)
-    evidence = ScaleEvidence(task, models, rows, goal, labels, _previews(models, task, rows))
+    evidence = ScaleEvidence(
+        task, models, rows, goal, None if labels is None else bounded(labels), _previews(models, task, rows)
+    )
     scales = _stated(evidence, options)
     found: list[Remark] = []
     for model in models:
@@ -96,9 +106,9 @@ def with_scales(
     return list(map(scaled, models))
 
 
-def _previews(models: Sequence[ModelEntry], task: Task, rows: Mapping[SideName, Rows]) -> dict[Key, Predictions]:
+def _previews(models: Sequence[ModelEntry], task: Task, rows: Mapping[SideName, Rows]) -> dict[Key, Array]:
     previews = {}
-    few = {side: own.subsample(PREVIEW_ROWS) for side, own in rows.items()}
+    few = {side: own.subsample(COMPARED_ROWS) for side, own in rows.items()}
     for model in models:
         for side, entry in model.sides.items():
             try:
@@ -106,7 +116,7 @@ def _previews(models: Sequence[ModelEntry], task: Task, rows: Mapping[SideName, 
             except BlendError:
                 continue  # loading names the fault
             if not ((saved.hard or saved.per_class) if task.numeric and task.classes else saved.hard):
-                previews[model.name, side] = saved
+                previews[model.name, side] = bounded(saved.values)
     return previews
 
 
@@ -189,7 +199,7 @@ def _of_numbers(evidence: ScaleEvidence, model: ModelEntry, stated: Scales, prob
     oof, test = evidence.values(model.name, "oof"), evidence.values(model.name, "test")
     if oof is None or evidence.labels is None:
         return {}
-    y = bounded(evidence.labels)
+    y = evidence.labels
     filled = np.isfinite(oof).all(axis=0) & np.isfinite(y).all(axis=0)
     if (unblank := filled & (oof != 0).any(axis=0) & (oof != -1).any(axis=0)).any():
         filled = unblank

@@ -72,7 +72,8 @@ def readings(layout: Layout, rows: Rows) -> list[Source]:
     # An index left over from slicing may be one off the ids, and then matches nearly all of them.
     if matched == 1 or (matched >= NEARLY and not _is_consecutive(numbers)):
         found.append(by_id)
-    if numbers is not None and not is_keyed_by_index(rows) and (not source.id or len(ids) == rows.count):
+    may_be_places = not (is_keyed_by_index(rows) or (rows.each_once and len(ids.repeated)))
+    if numbers is not None and may_be_places and (not source.id or len(ids) == rows.count):
         firsts = [first for first in (0, 1) if first <= numbers.min() and numbers.max() < rows.count + first]
         found += [by_position.but(row_number=key, first_row=first) for first in firsts]
     in_own_order = numbers is not None and bool((np.diff(numbers) > 0).all())

@@ -61,9 +61,10 @@ class Candidate:
     @cached_property
     def is_id_list(self) -> bool:
         titles = self.table.titles
-        if len(titles) != 1 or self.table.kind(titles[0]) == "fraction":
+        if len(titles) != 1:
             return False
-        return names.is_id_list(self.stem) or (names.is_id(titles[0]) and not self.is_marked)
+        named = names.is_id_list(self.stem) or (not self.is_marked and names.is_id(titles[0]))
+        return named and self.table.kind(titles[0]) != "fraction"
 
     def problem(self, message: str, side: SideName | None = None) -> Problem:
         files = (self.table.name,) if self.file else ()
