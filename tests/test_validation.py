@@ -205,3 +205,9 @@ def test_a_splitter_may_not_split_groups():
 
 def test_early_rows_may_all_have_weight_zero():
     assert make("regression", rows=ROWS).blend("rmse", time=TIME, sample_weight=TIME >= 50).score < 40
+
+
+def test_plain_folds_are_scikit_learns():
+    data = make("regression", rows=303)
+    own = data.blend("rmse", method="weights", folds=selection.KFold(5, shuffle=True, random_state=7))
+    assert np.array_equal(data.blend("rmse", method="weights", seed=7).oof, own.oof)

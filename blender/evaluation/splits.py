@@ -67,6 +67,8 @@ def _drawn(library: Library, options: Options) -> list[Plan]:
 
     # Each call of `split` draws on from this generator, as in RepeatedKFold.
     random = np.random.RandomState(options.seed)
+    if strata is None and groups is None and n_held is None:
+        return [plan_of(_shuffled_folds(n_splits, rows, random), library, description) for _ in range(options.repeats)]
     splitter = make_splitter(n_splits, n_held, stratified=strata is not None, grouped=groups is not None, seed=random)
     plans = []
     for _ in range(options.repeats):
@@ -74,6 +76,16 @@ def _drawn(library: Library, options: Options) -> list[Plan]:
             (folds,) = repeats_of(splitter.split(np.empty((rows, 1)), strata, groups), rows)
         plans.append(plan_of(folds, library, description))
     return plans
+
+
+def _shuffled_folds(n_splits: int, rows: int, random: np.random.RandomState) -> Folds:
+    """Those of KFold(shuffle=True). Shuffling its result is quicker than having it index by five random masks."""
+    from sklearn.model_selection import KFold
+
+    (in_order,) = repeats_of(KFold(n_splits).split(np.empty((rows, 1))), rows)
+    fold = np.empty_like(in_order.fold)
+    fold[random.permutation(rows)] = in_order.fold
+    return Folds(fold)
 
 
 def _holdout_strata(strata: Array | None, n_held: int) -> Array | None:
