@@ -251,3 +251,53 @@ def test_one_column_for_every_target_is_left_out():
     test = make("multitarget").test
     result = blender.blend(test=test | {"knn": test["knn"][:, [0, 0]]}, metric="rmse")
     assert result.predictions == pytest.approx((test["cat"] + test["lgbm"]) / 2)
+
+
+TOP = np.random.default_rng(0).permuted(np.tile(np.arange(100, 900), (60, 1)), axis=1)[:, :4]
+
+
+@pytest.mark.parametrize("titles", [None, ["top1", "top2", "top3", "top4"]])
+def test_a_frames_first_items_are_no_ids(titles):
+    frame = pd.DataFrame(TOP, columns=titles)
+    result = blender.blend(oof={"a": frame}, test={"a": frame}, y=TOP[:, 0], metric="map@4", method="rrf")
+    assert result.score == 1 and np.array_equal(result.predictions, TOP)
+
+
+def test_recorded_arrays_of_items_read_back():
+    blender.record("a", oof=TOP, test=TOP, y=TOP[:, 0])
+    assert np.array_equal(blender.blend(metric="map@4", method="rrf").predictions, TOP)
+
+
+def test_rounded_models_in_a_frame_are_no_ids():
+    wide = pd.DataFrame(make("regression").test).mul(1000).round().astype(int)
+    assert list(blender.blend(test=wide, metric="rmse").submission) == ["target"]
+    several = blender.blend(test={"a": wide, "b": wide + 2}, metric="rmse")
+    assert np.array_equal(several.predictions, wide + 1)
+
+
+def test_default_titles_give_way_to_the_classes():
+    data = make("multiclass")
+    test = {name: pd.DataFrame(values) for name, values in data.test.items()}
+    result = blender.blend(oof=data.oof, test=test, y=data.y + 1, metric="logloss", method="mean")
+    assert list(result.submission) == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("classes", [["1", "2", "3"], ["3", "5", "8"], ["0", "1"]])
+def test_a_header_of_numbered_classes_after_any_id(classes):
+    values = np.random.default_rng(0).dirichlet(np.ones(len(classes)), 9)
+    frame = pd.DataFrame(values, columns=classes, index=pd.Index([f"{k}.jpg" for k in range(9)], name="filename"))
+    submission = blender.blend(write({"sub.csv": frame.to_csv()}), metric="accuracy").submission
+    assert submission.iloc[:, 1].astype(str).tolist() == frame.idxmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        'u,items\n1,"[np.int64(7), np.int64(8)]"\n2,"[np.int64(9)]"\n',
+        "u,items\n1,\"[np.str_('7'), np.str_('8')]\"\n2,[np.str_('9')]\n",
+        "u,i1,i2\n1,7,8\n2,9,-1\n",
+    ],
+)
+def test_numpys_wrappers_and_padding_are_no_items(saved):
+    files = {"sample_submission.csv": "u,items\n1,1 2\n2,1 2\n", "sub.csv": saved}
+    assert submitted(blender.blend(write(files), metric="map@2")) == "u,items\n1,7 8\n2,9\n"

@@ -1,5 +1,6 @@
 """Which files become which models, what the submission looks like, and that nothing goes unused in silence."""
 
+import json
 import os
 import shlex
 from pathlib import Path
@@ -11,6 +12,7 @@ from data import frames, make, submitted, write
 
 import blender
 from blender.core import limits
+from blender.output.recipe.document import checksum
 
 DATA = make("regression")
 MEAN = {"metric": "rmse", "method": "mean"}
@@ -174,3 +176,35 @@ def test_a_recommenders_interactions_are_no_labels():
 def test_ids_beside_arrays_are_no_model():
     files = {f"test_{name}.npy": values for name, values in DATA.test.items()} | {"test_custids.npy": np.arange(150)}
     assert blender.blend(write(files), **MEAN).submission.id.tolist() == list(map(str, range(150)))
+
+
+def test_runs_on_files_without_a_header_stack():
+    files = {name: frame.to_csv(index=False, header=False) for name, frame in frames(DATA).items()}
+    first = blender.blend(write(files), **MEAN)
+    second = blender.blend(first.save(), **MEAN)
+    assert submitted(second) == submitted(first) and second.score == pytest.approx(first.score)
+
+
+def test_a_level_called_na_is_one_in_any_batch(cli):
+    files = frames(DATA)
+    region = np.array(["NA", "EU"])[np.arange(300) % 2]
+    files["train.csv"] = files["train.csv"].assign(target=DATA.y + 40 * (region == "NA"), region=region)
+    files["test.csv"] = files["sample_submission.csv"][["id"]].assign(region=region[:150])
+    result = blender.blend(write(files), metric="rmse", method="stack", features="region")
+    first_row = {name: frame[:1] for name, frame in files.items() if "submissions/" in name or name == "test.csv"}
+    assert blender.apply(result.save(), write(first_row, "one")).predictions[0] == pytest.approx(result.predictions[0])
+    blender.init("project", metric="rmse")
+    assert cli("run", "--method", "stack", "--features", "region", "--json").json["score"] == result.score
+
+
+def test_apply_keeps_the_order_of_one_hot_labels():
+    """Format 1 did not say which class each column holds: unnamed ones followed the task's classes."""
+    data, titles = make("multiclass"), ["rust", "healthy", "scab", "multiple"]
+    y = pd.DataFrame(np.eye(4, dtype=int)[data.y], columns=titles)
+    result = blender.blend(oof=data.oof, test=data.test, y=y, metric="logloss", method="mean")
+    path = result.save() / "recipe.json"
+    content = json.loads(path.read_text())
+    for model in content["models"]:
+        model["sources"][0] |= {"columns": [], "holds": []}
+    path.write_text(json.dumps(content | {"checksum": checksum(content)}))
+    assert np.array_equal(blender.apply(path, test=data.test).predictions, result.predictions)

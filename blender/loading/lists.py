@@ -17,6 +17,9 @@ from blender.core.limits import MOST_ITEMS, check_memory
 from blender.tables import Column, cells
 from blender.tables.table import HEAD_ROWS
 
+NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"  # as NumPy 2 prints the items of list(array)
+PADDING = "-1"
+
 
 class Items(NamedTuple):
     flat: Column  # row after row
@@ -35,6 +38,7 @@ def items_of(columns: Sequence[Column], split: bool, classes: Sequence[str] = ()
         return Items(first, np.ones(rows, int))
     if cells.is_text(first):
         if list_style(first.slice(0, HEAD_ROWS).to_pylist()) != SPACED:
+            first = pc.replace_substring_regex(first, NUMPY_SCALAR, r"\1")
             first = pc.replace_substring_regex(first, r"""[\[\],;|'"]""", " ")
         first = pc.utf8_trim_whitespace(first)
         first = pc.utf8_split_whitespace(pc.if_else(pc.equal(first, ""), None, first))
@@ -51,7 +55,7 @@ def _ranked_classes(columns: Sequence[Column], classes: Sequence[str]) -> Items:
 
 def list_style(texts: Sequence[str | None]) -> tuple[str, str, str]:
     """What stands before, between and after the items, where it is not just spaces: ['a', 'b'] or a|b."""
-    present = [text for text in texts if text]
+    present = [re.sub(NUMPY_SCALAR, r"\1", text) for text in texts if text]
     marked = [text for text in present if re.search(r"^\[|[,;|]", text)]
     if 2 * len(marked) <= len(present):
         return SPACED
@@ -72,6 +76,16 @@ def encode_lists(lists: Sequence[Items]) -> tuple[list[str], list[Array]]:
         array[np.arange(array.shape[1]) < lengths[:, None]] = flat
         arrays.append(np.ascontiguousarray(array.T))
     return items, arrays
+
+
+def without_padding(lists: Array, items: list[str], y: Array | None) -> Array:
+    """Arrays fill short lists up with -1. It is an item only if it is a label, or a list goes on after it."""
+    if PADDING not in items or len(lists) == 1 or (y is not None and (y == items.index(PADDING)).any()):
+        return lists
+    padded = lists == items.index(PADDING)
+    if (padded[:-1] & ~padded[1:] & (lists[1:] != NO_ITEM)).any():
+        return lists
+    return np.where(padded, NO_ITEM, lists)
 
 
 def without_repeats(lists: Array) -> Array:

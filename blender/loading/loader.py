@@ -96,7 +96,9 @@ def _with_test_rows(library: Library, rows: Rows) -> Library:
     features = None
     if library.encodings:
         given = library.manifest.features.get("test")
-        features = per_row.encode_features(per_row.read_features(given, rows) if given else {}, library.encodings)
+        features = per_row.encode_features(
+            per_row.read_features(given, rows, library.encodings) if given else {}, library.encodings
+        )
     columns = dict(zip(titles, copied[len(copied) - len(titles) :], strict=True))
     return replace(library, test_ids=columns, id_values=_id_values(library.manifest, rows), test_features=features)
 

@@ -11,6 +11,7 @@ from blender.core.errors import BlendError, about
 from blender.core.manifest import Encoding, Source
 from blender.loading.predictions import read_cells
 from blender.loading.rows import Rows
+from blender.loading.sources import table_of
 from blender.tables import Column, cells, dates
 
 MOST_LEVELS = 20  # of a feature that is text
@@ -44,9 +45,19 @@ def _time_order(times: list[str]) -> Array:
     return orders[0]
 
 
-def read_features(source: Source, rows: Rows) -> dict[str, Column]:
+def read_features(source: Source, rows: Rows, encodings: tuple[Encoding, ...] = ()) -> dict[str, Column]:
+    """One that was text in training is text here too, even in a batch where every cell is NA or a number."""
+    as_text = {encoding.name for encoding in encodings if encoding.levels}
+    features = {}
     with about(source.file):
-        return dict(zip(source.holds or source.columns, read_cells([source], rows), strict=True))
+        for name, title, column in zip(
+            source.holds or source.columns, source.columns, read_cells([source], rows), strict=True
+        ):
+            if name in as_text and cells.is_numeric(column):
+                (text,) = rows.catalog.texts(table_of(source, rows.catalog), [title])
+                column = cells.take(text, rows.positions(source)[0])
+            features[name] = column
+    return features
 
 
 def learn_encodings(features: Mapping[str, Column]) -> tuple[Encoding, ...]:

@@ -137,6 +137,7 @@ def _read_lists(manifest: Manifest, entries: Mapping[Key, SideEntry], rows: Mapp
     for key, values in zip(found, arrays, strict=True):
         entry, own = entries[key], rows[key[1]]
         missing = _rows_without_list(entry, values, own)
+        values = lists.without_padding(values, items, y)
         try:
             if own.each_once:
                 _refuse_gaps(missing, own)

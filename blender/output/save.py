@@ -72,12 +72,19 @@ def _score_tables(run: Run) -> dict[str, Columns]:
     """The blend as a model's files, with the labels, so that run folders can be blended with nothing beside them."""
     library, tables = run.library, {}
     if run.output:
-        tables[run_folders.TEST] = score_columns(library.task, library.test_ids, run.output.scores)
+        tables[run_folders.TEST] = score_columns(library.task, _titled(library.test_ids), run.output.scores)
     if run.fitted and run.fitted.held_out and library.y is not None:
         held_out = run.fitted.held_out
-        ids = {name: column.take(held_out.index) for name, column in library.train_ids.items()}
+        ids = {name: column.take(held_out.index) for name, column in _titled(library.train_ids).items()}
         if not ids and len(held_out.index) < library.y.shape[1]:
             ids = {"row": pa.array(held_out.index)}
         tables[run_folders.OOF] = score_columns(library.task, ids, held_out.scores)
-        tables[run_folders.LABELS] = label_columns(library.task, library.train_ids, library.y)
+        tables[run_folders.LABELS] = label_columns(library.task, _titled(library.train_ids), library.y)
     return tables
+
+
+def _titled(ids: Columns) -> Columns:
+    """The numbers that stand for the titles of a file without a header would be read back as a row."""
+    if not all(map(str.isdecimal, ids)):
+        return ids
+    return {"id" if len(ids) == 1 else f"id_{title}": column for title, column in ids.items()}

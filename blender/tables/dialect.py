@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from blender.tables.cells import is_fraction, is_number
+from blender.tables.cells import is_fraction, is_number, to_number
 from blender.tables.table import HEAD_ROWS, NotATable
 from blender.tables.titles import is_id_title
 
@@ -110,11 +110,27 @@ def _is_header(first: list[str], rows: list[list[str]]) -> bool:
     if len(first) > 3 and first[1:] == [str(number) for number in range(len(first) - 1)] and not is_number(first[0]):
         return True
     if any(numeric):
-        # Whole numbers are names (0,1,2) where they differ from each other and stand above nothing but fractions.
-        over_fractions = [all(map(is_fraction, column)) for column in columns]
-        others = [name for name, over in zip(first, over_fractions, strict=True) if not over]
-        named = all(name.isdecimal() for name in set(first) - set(others)) and len(set(first)) == len(first)
-        return named and any(over_fractions) and not any(others)
+        return _are_numbered_titles(first, columns)
     # All text: a header's words do not come again in the column below it.
     below = ({word for row in rows for word in row[c].split()} for c in range(len(first)))
     return not any(set(name.split()) & found for name, found in zip(first, below, strict=True))
+
+
+def _are_numbered_titles(first: list[str], columns: list[tuple[str, ...]]) -> bool:
+    """Whole numbers are titles (0,1,2) where they differ from each other and stand above nothing but fractions."""
+    over_fractions = [all(map(is_fraction, column)) for column in columns]
+    titles = [name for name, over in zip(first, over_fractions, strict=True) if over]
+    if not titles or not all(map(str.isdecimal, titles)) or len(set(first)) < len(first):
+        return False
+    others = [(name, column) for name, column, over in zip(first, columns, over_fractions, strict=True) if not over]
+    if not any(name for name, _ in others):
+        return True
+    if first == [str(number) for number in range(len(first))]:  # as pandas titles an array, unless id 1 follows id 0
+        return columns[0][0] != "1"
+    scores = [cell for column, over in zip(columns, over_fractions, strict=True) if over for cell in column]
+    if len(titles) > 1 and max(map(int, titles)) > 1 and all(to_number(cell) <= 1 for cell in scores):
+        return True
+    # filename,0,1 above ids that all have digits
+    return len(titles) > 1 and all(
+        name.isalpha() and all(re.search(r"\d", cell) for cell in column) for name, column in others
+    )

@@ -101,6 +101,8 @@ def _to_column(value: Any) -> Column:
     try:
         if isinstance(kind, np.dtype) and kind.kind != "O":
             return cells.from_numpy(np.asarray(value))
+        if hasattr(value, "to_arrow"):  # polars
+            value = value.to_arrow()
         if isinstance(value, pa.Array | pa.ChunkedArray):
             return cells.from_arrow(value)
         try:

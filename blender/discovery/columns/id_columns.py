@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from string import digits
 
 from blender.discovery.columns import first_rows
 from blender.discovery.survey import names
@@ -47,16 +48,30 @@ def find_ids(
 
 
 def _may_be_id(table: Table, title: str, columns: list[str]) -> bool:
-    if names.has(title, RESERVED) or table.kind(title) not in ("whole", "text"):
+    if _is_named_as_value(table, title) or table.kind(title) not in ("whole", "text"):
         return False
     other = columns[-1] if title == columns[0] else columns[0]
     if table.is_array and (table.kind(other) != "fraction" or set(table.head(title)) <= {"0.0", "1.0"}):
         return False
     if not first_rows.is_unique(table, title):
         return False
-    # Predictions that were rounded may be unique too. Unlike ids, they follow the other models, and do not rise.
     own = table.head_numbers(title)
-    return bool((own[1:] > own[:-1]).all()) or not first_rows.resembles(table, title, other)
+    if table.kind(title) == "text" or (own[1:] > own[:-1]).all():
+        return True
+    # Predictions that are whole numbers may be unique too. A file nearly always has ids, but a frame often has none.
+    if table.in_memory and not table.of_kind(columns, "fraction"):
+        return False
+    return not first_rows.resembles(table, title, other)
+
+
+def _is_named_as_value(table: Table, title: str) -> bool:
+    """Such as pred or label, or one of a numbered series such as top1, top2, top3."""
+    return names.has(title, RESERVED) or is_in_series(table, title)
+
+
+def is_in_series(table: Table, title: str) -> bool:
+    stem = title.rstrip(digits)
+    return table.header and stem != title and sum(other.rstrip(digits) == stem for other in table.titles) > 2
 
 
 def is_index(table: Table, title: str) -> bool:
@@ -75,9 +90,10 @@ def find_index(table: Table) -> str | None:
 def widened(table: Table, ids: Sequence[str], catalog: Catalog) -> tuple[str, ...]:
     """The id of a file that sets the rows, judged on all of them: further columns join it until rows are distinct."""
     free = [title for title in table.titles if not is_index(table, title)]
-    if len(free) <= 2 or table.is_array:
+    if len(free) <= 2 or table.is_array or (table.in_memory and not table.of_kind(free, "fraction")):
         return tuple(ids)
-    spare = [title for title in free if title not in ids and table.kind(title) != "fraction"][:MOST_FURTHER_COLUMNS]
+    spare = [title for title in free if title not in ids and table.kind(title) != "fraction"]
+    spare = [title for title in spare[:MOST_FURTHER_COLUMNS] if not _is_named_as_value(table, title)]
     for extra in range(0 if ids else 2, len(spare) + 1):
         chosen = [title for title in free if title in ids or title in spare[:extra]]
         if spare and len(chosen) < len(free):

@@ -15,7 +15,7 @@ from blender.core.errors import BlendError, some
 from blender.core.manifest import LayoutName, Source
 from blender.core.statistics import correlation
 from blender.discovery.columns import class_columns, first_rows
-from blender.discovery.columns.id_columns import is_index
+from blender.discovery.columns.id_columns import is_in_series, is_index
 from blender.discovery.columns.shape import Shape
 from blender.discovery.survey import names
 from blender.loading.predictions import LEAST_CONFIDENCE
@@ -284,7 +284,7 @@ def _like_predictions(table: Table, groups: list[Group]) -> list[Group]:
 def long_source(table: Table) -> Source | None:
     """If the table has a row for each item of each user, with a score or a rank."""
     columns = [title for title in table.titles if not (is_index(table, title) or names.is_fold(title))]
-    if len(columns) not in (3, 4) or table.is_array:
+    if len(columns) not in (3, 4) or table.is_array or is_in_series(table, columns[0]):
         return None
     user, item, *scores = columns
     users, pairs = table.head(user), set(zip(table.head(user), table.head(item), strict=True))

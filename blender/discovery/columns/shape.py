@@ -30,7 +30,9 @@ class Shape:
     def of_task(cls, task: Task, lists: bool) -> Shape:
         if len(task.targets) > 1:
             return cls(task.targets, task.targets, lists=lists)
-        if task.probabilities:
+        if task.exclusive:
+            return cls(task.targets, task.classes, True, lists)
+        if task.probabilities:  # which of the two is positive does not change how a model saved them
             return cls(task.targets, usual_order(sorted_names(task.classes)), True, lists)
         return (
             cls(task.targets, task.classes, bool(task.classes), lists)

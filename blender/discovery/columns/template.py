@@ -168,6 +168,10 @@ def _typical(tests: list[Candidate], survey: Survey, goal: Goal) -> Template | N
         named = names.has(item, names.ITEM_WORDS) and names.has(score, {"score", "rank"})
         if goal.lists or (named and goal.metric is None and goal.method == "auto"):
             return Template(table, long.id, long.columns, is_sample=False, long=True)
+    if chosen.label and table.in_memory:  # its columns are models, whose names say nothing
+        return Template(
+            table, find_ids(table, [survey.options.id], by_name_only=True), (chosen.label,), is_sample=False
+        )
     try:
         template = template_of(table, survey.catalog, survey.options.id, survey.options.target)
     except BlendError:

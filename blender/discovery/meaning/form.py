@@ -84,7 +84,8 @@ def _keeps_header(form: Form, template: Template | None, wanted: tuple[str, ...]
     if template is None or not template.table.header or len(form.value_columns) != len(wanted):
         return False
     if template.table.in_memory:
-        return len(wanted) > 1 and bool(template.outputs(lists=False))
+        by_default = all(re.fullmatch(r"(column_)?\d+", title) for title in template.values)  # of pandas or polars
+        return len(wanted) > 1 and not by_default and bool(template.outputs(lists=False))
     return template.agreed or (len(wanted) > 1 and bool(template.outputs(lists=False)))
 
 

@@ -14,9 +14,9 @@ from blender.core.options import Options
 from blender.core.remarks import Note, Problem, Remark, Skipped
 from blender.discovery.survey import names, walk
 from blender.discovery.survey.candidates import Candidate, Survey, is_named_as_prediction
-from blender.discovery.survey.objects import given_objects, given_sample
+from blender.discovery.survey.objects import feature_names, given_objects, given_sample
 from blender.discovery.survey.walk import File
-from blender.tables import Catalog, NotATable, Table
+from blender.tables import Catalog, NotATable, Table, split_suffix
 
 MOST_UNMARKED_ARCHIVE_BYTES = 100_000_000  # an .npz is read whole to be looked at
 
@@ -38,6 +38,10 @@ def survey_paths(paths: Sequence[str], options: Options) -> Survey:
             raise BlendError(f"--{side} has no effect, since blend.toml lists the models. Add the files there.")
     remarks: list[Remark] = []
     files = walk.find(paths, remarks)
+    if options.models and options.train and feature_names(options):  # blend.toml may search nowhere
+        beside = Path(_file_name(options.train[0])).expanduser().parent.glob("*")
+        found = [str(path) for path in beside if path.is_file() and names.is_test_features(split_suffix(path.name)[0])]
+        files += [file for file in walk.find(found, remarks) if file.real_path not in {one.real_path for one in files}]
     return survey_files(files, _listed_models(options), options, remarks)
 
 
@@ -72,7 +76,19 @@ def survey_files(files: list[File], listed: list[Listed], options: Options, earl
             remarks.append(Skipped(str(file), "an earlier run wrote it"))
         else:
             candidates += [Candidate(table, file, side) for table in _open(file, side, catalog, remarks)]
+    if sample is None and all(names.sample_rank(one.stem) is None for one in candidates):
+        sample = _sample_of_runs(files, catalog)
     return Survey(options, catalog, tuple(candidates), labels, sample, objects, tuple(remarks))
+
+
+def _sample_of_runs(files: list[File], catalog: Catalog) -> Table | None:
+    """A run's test.csv always has a header and commas. If the competition's files do not, its submission shows it."""
+    for path in (file.root / run_folders.SUBMISSION for file in files if file.side == "test"):
+        if path.is_file():
+            with about(path):
+                (table,) = catalog.tables(path.as_posix())
+            return None if table.header and table.separator == "," else table
+    return None
 
 
 def _listed_models(options: Options) -> list[Listed]:
@@ -101,6 +117,10 @@ def _with_labels(listed: list[Listed]) -> list[Listed]:
     return result
 
 
+def _file_name(given: str | Source) -> str:
+    return given.file if isinstance(given, Source) else given
+
+
 def named_file(name: str) -> File:
     path = Path(name).expanduser()
     return File(path, path.parent, named=True)
@@ -117,7 +137,7 @@ def _stated_labels(options: Options, catalog: Catalog) -> tuple[Candidate, ...]:
     labels = []
     for given in options.train:
         stated = given if isinstance(given, Source) else None
-        file = named_file(given.file if isinstance(given, Source) else given)
+        file = named_file(_file_name(given))
         with about(f"--train {file}"):
             labels.append(Candidate(catalog.table(str(file), stated.columns if stated else ()), file, stated=stated))
     return tuple(labels)
