@@ -122,7 +122,8 @@ def test_two_workers_share_a_study_on_postgresql():
     assert 60 <= len(trials) <= 61 and len({json.dumps(trial.params, sort_keys=True) for trial in trials}) >= 57
     ordered = sorted(trials, key=lambda trial: trial.datetime_start)
     assert any(b.datetime_start < a.datetime_complete for a, b in pairwise(ordered))
-    assert all(float(output.split()[-1]) < 25 for output in outputs)
+    solved = make("regression").blend("mae", method="weights", holdout=0.3).score  # on the same held-out rows
+    assert all(float(output.split()[-1]) < 1.05 * solved for output in outputs)
 
 
 @pytest.mark.skipif(not POSTGRES, reason="BLENDER_TEST_POSTGRES names no PostgreSQL server")

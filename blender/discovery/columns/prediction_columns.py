@@ -267,9 +267,9 @@ def are_numbered_folds(table: Table, groups: Sequence[Group]) -> bool:
     if len(table.head(first)) < FEWEST_ROWS:
         return True
     spreads = np.nanstd(first_rows.numbers(table, titles), axis=1)
-    return spreads.max() <= FOLD_SPREADS * spreads.min() and all(
-        first_rows.resembles(table, title, first) for title in others
-    )
+    if spreads.max() > FOLD_SPREADS * spreads.min():
+        return False
+    return all(first_rows.resembles(table, title, first) for title in others)
 
 
 def _like_predictions(table: Table, groups: list[Group]) -> list[Group]:

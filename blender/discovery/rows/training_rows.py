@@ -136,7 +136,7 @@ def _faulty_ids(layout: Layout, rows: Rows) -> str:
     if not (ids and rows.ids) or len(ids) != rows.count or rows.share(layout.source) == 1:
         return ""
     strangers = np.flatnonzero(ids.places_in(rows.ids) < 0)
-    shown = some(map(ids.shown, strangers[:3]))
+    shown = some(map(ids.shown, strangers[:3].tolist()))
     return (
         f"it has {count(len(strangers), 'id')} not in {rows} ({shown}), and lacks as many. "
         "Save it again with the ids spelled as they are there."
