@@ -165,7 +165,7 @@ class Rows:
 
 
 def _shown(ids: Ids | None, rows: Array) -> str:
-    first = some(ids.shown(row) if ids else f"row {row + 1}" for row in rows[:3])
+    first = some(ids.shown(row) if ids else f"row {row + 1}" for row in rows[:3].tolist())
     return f"{first}, ..." if len(rows) > 3 else first
 
 

@@ -100,7 +100,7 @@ def _read_scores(entry: SideEntry, task: Task, rows: Rows) -> Side:
 def _refuse_gaps(missing: Array | None, rows: Rows) -> None:
     if missing is not None and missing.any():
         gaps = np.flatnonzero(missing)
-        first = some(rows.ids.shown(row) if rows.ids else f"row {row + 1}" for row in gaps[:3])
+        first = some(rows.ids.shown(row) if rows.ids else f"row {row + 1}" for row in gaps[:3].tolist())
         raise BlendError(f"{count(len(gaps), 'prediction')} missing ({first}). Predict every test row.")
 
 
