@@ -29,9 +29,9 @@ class Invalid(Exception):
 
 
 class Stored(BaseModel):
-    """A field has a default only if released recipes lack it. Validators are built on first use, for quick imports."""
+    """A field has a default only if released recipes lack it."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
 class StoredKind(Stored):
