@@ -8,7 +8,7 @@ import numpy as np
 
 from blender.audit.steps import Evidence
 from blender.core.arrays import Array, subsample
-from blender.core.distributions import FEWEST_ROWS, are_probabilities, bounded, drift, medians, quantiles
+from blender.core.distributions import FEWEST_ROWS, are_probabilities, bounded, drift, medians, quantiles, same_range
 from blender.core.errors import BlendError
 from blender.core.findings import Finding
 from blender.core.library import Library, Model, Side
@@ -55,6 +55,8 @@ def _off_probabilities(oof: Side, test: Side, scale_free: bool) -> str:
 
 
 def _off_numbers(oof: Side, test: Side) -> str:
+    if same_range(test.bounds, oof.bounds):
+        return ""
     rows, own, reference = test.values.shape[1], quantiles(test.values), quantiles(oof.values)
     if not np.ptp(reference) or (rows >= FEWEST_ROWS and not np.ptp(own)) or np.abs(own).max() >= EXPLODED:
         return ""

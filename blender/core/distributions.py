@@ -10,6 +10,7 @@ from blender.core.statistics import MAX_MAGNITUDE
 LEVELS = np.linspace(0.025, 0.975, 21)  # without the tails, where a few wild values lie
 COMPARED_ROWS = 2_000
 FEWEST_ROWS = 20  # with fewer, a spread means little, and only a glaring mismatch counts
+SAME_RANGE = 0.25  # of the range; the extremes of two samples of one distribution seldom differ by more
 LEAST_SPREAD = 1e-3  # of the values' size, so that a constant has a distance too
 
 
@@ -40,6 +41,12 @@ def distance(own: Array, reference: Array, rows: int) -> float:
     own_spread, spread = (np.abs(each - medians(each)).mean(axis=1) + least for each in (own, reference))
     ratio = np.abs(np.log(own_spread / spread)) if rows >= FEWEST_ROWS else 0
     return float((np.abs(own - reference).mean(axis=1) / spread + ratio).mean())
+
+
+def same_range(test: tuple[float, float], oof: tuple[float, float]) -> bool:
+    """Another scale would move the lowest or the highest value, so where neither moved no more need be compared."""
+    slack = SAME_RANGE * (oof[1] - oof[0])
+    return bool(abs(test[0] - oof[0]) < slack and abs(test[1] - oof[1]) < slack)
 
 
 def drift(test: Array, oof: Array, rows: int) -> float:

@@ -37,7 +37,7 @@ def on_quadratic(most_models: int, entry_gain: float, negative: bool) -> Step:
             derivative = gradient - gradient @ weights
             curvature = np.maximum(diagonal - 2 * hessian_weights + hessian_weights @ weights, least_curvature)
             dropping_size = -np.abs(weights) / np.maximum(1 - weights, LEAST_REST)
-            size = np.clip(-derivative / curvature, -1.0 if negative else dropping_size, 1)
+            size = np.minimum(np.maximum(-derivative / curvature, -1.0 if negative else dropping_size), 1)
             gain = -size * (derivative + size * curvature / 2)
 
             needed = entry_gain if np.count_nonzero(weights) < most_models else np.inf

@@ -18,6 +18,7 @@ from blender.core.distributions import (
     drift,
     medians,
     quantiles,
+    same_range,
 )
 from blender.core.errors import BlendError, unknown
 from blender.core.manifest import SIDES, ModelEntry, SideEntry, SideName
@@ -218,7 +219,8 @@ def _of_numbers(evidence: ScaleEvidence, model: ModelEntry, stated: Scales, prob
             problems.append(evidence.problem(model, "oof", f"{what} {sizes}, and no usual conversion fits"))
     if test is not None and (model.name, "test") not in stated:
         of_oof = scales[model.name, "oof"]
-        scales[model.name, "test"] = _test_against_oof(quantiles(test), quantiles(oof), of_oof, test.shape[1])
+        if of_oof or not same_range((test.min(), test.max()), (oof.min(), oof.max())):
+            scales[model.name, "test"] = _test_against_oof(quantiles(test), quantiles(oof), of_oof, test.shape[1])
     return scales  # type: ignore[return-value]
 
 
