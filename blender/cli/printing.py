@@ -17,6 +17,7 @@ from rich.text import Text
 from blender.audit import correlations
 from blender.core import run_folders
 from blender.core.errors import some
+from blender.core.grouping import grouped
 from blender.core.text import harmless, headline, number, shell_quoted
 from blender.methods.stack import Stack
 from blender.metrics import suited
@@ -63,9 +64,7 @@ def notices(result: Result, in_full: bool, without: tuple[str, ...] = ()) -> boo
 
 def _skipped(reasons: Mapping[str, str], most_named: int) -> list[str]:
     """Each reason once. Those that differ only in a file's name or a count are one."""
-    alike = defaultdict(list)
-    for file, reason in reasons.items():
-        alike[re.sub(r"\S*[\d/]\S*|\S+\.\w\S*", "", reason)].append(file)
+    alike = grouped(reasons, lambda file: re.sub(r"\S*[\d/]\S*|\S+\.\w\S*", "", reasons[file]))
     lines = []
     for first, *others in alike.values():
         line = f"Skipped {first}: {reasons[first]}"

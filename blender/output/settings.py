@@ -16,7 +16,6 @@ from blender.core.text import harmless
 SPENT_OPTIONS = {
     "train",
     "target",
-    "sample",
     "oof",
     "test",
     "exclude",
@@ -34,7 +33,7 @@ def options_to_keep(options: Options) -> dict[str, Any]:
     kept = {}
     for name in Options.model_fields:
         value = getattr(options, name)
-        if name in options.given() and (name not in SPENT_OPTIONS or name == "sample"):
+        if name in options.given() and name not in SPENT_OPTIONS:
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
             if not _is_plain(value):
                 raise BlendError(f"{name}= is a Python object, which {SETTINGS} cannot hold. Give a name or a path.")

@@ -81,6 +81,11 @@ def is_index(table: Table, title: str) -> bool:
     return table.header and names.is_row_number(title)
 
 
+def value_columns(table: Table, ids: Sequence[str]) -> list[str]:
+    """All but the ids and any index."""
+    return [title for title in table.without(ids, table.index) if not is_index(table, title)]
+
+
 def find_index(table: Table) -> str | None:
     """Of several, the last: one that the user named stands after the one that pandas added."""
     saved = [title for title in table.titles if is_index(table, title)]

@@ -11,7 +11,7 @@ from blender.core.errors import BlendError, some
 from blender.core.options import MOST_FOLDS
 from blender.core.statistics import correlation
 from blender.discovery.columns import class_columns, first_rows
-from blender.discovery.columns.id_columns import find_ids, is_index
+from blender.discovery.columns.id_columns import find_ids, value_columns
 from blender.discovery.columns.layouts import MOST_NARROW_COLUMNS, KnownIds
 from blender.discovery.survey import names
 from blender.discovery.survey.candidates import Candidate, Survey
@@ -68,10 +68,6 @@ def _no_target(table: Table, given: Sequence[str]) -> BlendError:
     return BlendError(f"{table}: which column is the target? Name it with --target; it has {some(table.titles, 8)}.")
 
 
-def _free(table: Table, ids: Sequence[str]) -> list[str]:
-    return [title for title in table.without(ids, table.index) if not is_index(table, title)]
-
-
 def _label_ids(survey: Survey, candidate: Candidate, known: KnownIds, hint: tuple[str, ...]) -> tuple[str, ...]:
     """The sample's id may be coarser than the training rows', as patients are to images. The OOFs then tell."""
     table = candidate.table
@@ -109,7 +105,7 @@ def _targets(
     survey: Survey, candidate: Candidate, ids: tuple[str, ...], hint: tuple[str, ...], known: KnownIds
 ) -> Sequence[str]:
     """Those that the submission names, or lists the classes of; else by name; else the one column that is left."""
-    table, given, free = candidate.table, survey.options.target, _free(candidate.table, ids)
+    table, given, free = candidate.table, survey.options.target, value_columns(candidate.table, ids)
     if table.in_memory:
         return table.find_all(given) or (free if not given or len(given) == len(free) else [])
     if given:
@@ -144,7 +140,7 @@ def _named_by_oofs(survey: Survey, table: Table, free: list[str], known: KnownId
     found = set()
     for oof in survey.named("oof"):
         if oof.is_marked and oof.table.header:
-            titles = [title for title in _free(oof.table, known.of(oof)) if not names.is_fold(title)]
+            titles = [title for title in value_columns(oof.table, known.of(oof)) if not names.is_fold(title)]
             titles = [title for title in titles if names.is_prediction(title)] or titles
             found.add(tuple(table.find_all([names.bare(title) for title in titles])))
     found.discard(())
@@ -200,7 +196,7 @@ def _within_oofs(survey: Survey, known: KnownIds, hint: tuple[str, ...]) -> Choi
 def _own_truth(candidate: Candidate, ids: tuple[str, ...], given: Sequence[str], hint: tuple[str, ...]) -> list[str]:
     """A column named as the truth, or the one plain column beside the predictions."""
     table = candidate.table
-    free = [title for title in _free(table, ids) if not names.is_fold(title)]
+    free = [title for title in value_columns(table, ids) if not names.is_fold(title)]
     probabilities = class_columns.probability_columns(table, free)
     marked = {names.key(title) for title in free if names.is_prediction(title)}
     plain = [title for title in free if not names.is_prediction(title) and title not in probabilities]

@@ -10,7 +10,7 @@ from blender.core.errors import BlendError, some
 from blender.core.manifest import Source
 from blender.core.remarks import Remark, Skipped
 from blender.discovery.columns import first_rows
-from blender.discovery.columns.id_columns import find_ids, find_index, is_index
+from blender.discovery.columns.id_columns import find_ids, find_index, is_index, value_columns
 from blender.discovery.columns.prediction_columns import (
     Columns,
     Group,
@@ -147,8 +147,8 @@ def _layout(candidate: Candidate, ids: tuple[str, ...], shape: Shape) -> Layout 
             f"its ids ({some(table.unreadable)}) are pickled objects, which are never opened. "
             "Save them as text: np.savez(..., id=np.asarray(ids, dtype=str))"
         )
-    values = [title for title in table.without(ids, table.index) if not is_index(table, title)]
-    if table.in_memory and (table.is_array or not (table.header and len(values) > 1)):
+    values = value_columns(table, ids)
+    if table.in_memory and (table.is_array or len(values) <= 1):
         columns = Columns((one_group(table, values, shape),))
         if len(values) == 1 and table.header:  # a Series may be named after a class
             columns = Columns(sort_columns(table, ids, shape).groups or columns.groups)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,10 +11,11 @@ import numpy as np
 from blender.core.classes import class_key
 from blender.core.distributions import FEWEST_ROWS
 from blender.core.errors import BlendError, some
+from blender.core.grouping import grouped
 from blender.core.manifest import LayoutName, Source
 from blender.core.statistics import correlation
 from blender.discovery.columns import class_columns, first_rows
-from blender.discovery.columns.id_columns import is_in_series, is_index
+from blender.discovery.columns.id_columns import is_in_series, is_index, value_columns
 from blender.discovery.columns.shape import Shape
 from blender.discovery.survey import names
 from blender.loading.predictions import LEAST_CONFIDENCE
@@ -49,7 +49,7 @@ class Columns:
 
 
 def sort_columns(table: Table, ids: Sequence[str], shape: Shape) -> Columns:
-    columns = [title for title in table.without(ids, table.index) if not is_index(table, title)]
+    columns = value_columns(table, ids)
     if not table.header:
         return Columns(tuple(_groups(table, columns, shape)))
     outputs = {title_key(name) for name in shape.outputs + shape.targets}
@@ -243,9 +243,7 @@ def _disjoint(table: Table, found: class_columns.Named) -> class_columns.Named:
 
 def _folds_joined(groups: list[Group]) -> list[Group]:
     """pred_fold0, pred_fold1, ... are one model, which is not needed if their combination is there too."""
-    by_model: dict[str | None, list[Group]] = defaultdict(list)
-    for group in groups:
-        by_model[names.without_fold(group.label)].append(group)
+    by_model = grouped(groups, lambda group: names.without_fold(group.label))
     whole = {names.key(group.label) for group in by_model.get(None, [])}
     whole |= {key[:-1] for key in whole if key[-1:] in (("mean",), ("avg",))}
     result = []

@@ -11,7 +11,7 @@ from blender.core.errors import BlendError, about, some
 from blender.core.form import Form
 from blender.core.manifest import Source
 from blender.discovery.columns import first_rows
-from blender.discovery.columns.id_columns import find_ids, find_index, is_index, widened
+from blender.discovery.columns.id_columns import find_ids, find_index, is_index, value_columns, widened
 from blender.discovery.columns.prediction_columns import long_source
 from blender.discovery.survey import names
 from blender.discovery.survey.candidates import Candidate, Goal, Survey
@@ -82,7 +82,7 @@ class Template:
 def template_of(table: Table, catalog: Catalog, known_ids: Sequence[str] = (), targets: Sequence[str] = ()) -> Template:
     with about(table):
         ids = tuple(table.find_all(known_ids)) or widened(table, find_ids(table, values=targets), catalog)
-    values = [title for title in table.without(ids, table.index) if not is_index(table, title)]
+    values = value_columns(table, ids)
     if not ids and not table.default_index and (index := find_index(table)) is not None:
         ids = (index,)  # it is part of the format
     if not values:

@@ -41,7 +41,8 @@ def survey_paths(paths: Sequence[str], options: Options) -> Survey:
     if options.models and options.train and feature_names(options):  # blend.toml may search nowhere
         beside = Path(_file_name(options.train[0])).expanduser().parent.glob("*")
         found = [str(path) for path in beside if path.is_file() and names.is_test_features(split_suffix(path.name)[0])]
-        files += [file for file in walk.find(found, remarks) if file.real_path not in {one.real_path for one in files}]
+        known = {file.real_path for file in files}
+        files += [file for file in walk.find(found, remarks) if file.real_path not in known]
     return survey_files(files, _listed_models(options), options, remarks)
 
 

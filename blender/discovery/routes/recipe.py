@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from blender.core.errors import BlendError, some
@@ -47,6 +48,7 @@ def survey_recorded(paths: Sequence[str], recorded: Recorded, options: Options) 
     files = walk.find(paths, remarks)
     by_name = grouped((file for file in files if not file.matches(options.exclude)), lambda file: file.path.name)
     alone = len({PurePosixPath(file).parent for entry in recorded.models.values() for file in entry.files}) == 1
+    hashed = cache(digest)  # the models of a wide table share one file
     listed = []
     for name, entry in recorded.models.items():
         for source in entry.sources:
@@ -54,7 +56,7 @@ def survey_recorded(paths: Sequence[str], recorded: Recorded, options: Options) 
             file = _located(path, by_name.get(path.name, []), alone)
             if file is None:
                 return survey_files(files, [], options, remarks)
-            stated = _restated(source, file, by_name, recorded) if source.columns else None
+            stated = _restated(source, file, by_name, recorded, hashed) if source.columns else None
             listed.append(Listed(file, name, "test", stated, entry.label))
     if len({(one.file, one.stated, one.label) for one in listed}) < len(listed):
         return survey_files(files, [], options, remarks)
@@ -65,7 +67,13 @@ def survey_recorded(paths: Sequence[str], recorded: Recorded, options: Options) 
     return survey_files(files, list(with_other_columns), options, remarks)
 
 
-def _restated(source: Source, file: File, by_name: Mapping[Hashable, list[File]], recorded: Recorded) -> Source:
+def _restated(
+    source: Source,
+    file: File,
+    by_name: Mapping[Hashable, list[File]],
+    recorded: Recorded,
+    hashed: Callable[[Path], str],
+) -> Source:
     """Its rows are matched as they were, except that a new file without named ids may now have some."""
     stated = Source(file=str(file), columns=source.columns, holds=source.holds, layout=source.layout)
     if source.ids_from:
@@ -75,7 +83,7 @@ def _restated(source: Source, file: File, by_name: Mapping[Hashable, list[File]]
             raise BlendError(f"{file} has no ids, and took them from {path}. Add that file as a PATH.")
         return stated.matched_like(source.but(ids_from=str(lender)))
     named_ids = source.id and not names.is_row_number(source.id[0])
-    if named_ids or digest(file.path) == recorded.digests.get(source.file):
+    if named_ids or hashed(file.path) == recorded.digests.get(source.file):
         return stated.matched_like(source)
     return stated
 
@@ -113,8 +121,7 @@ def discover_recorded(survey: Survey, recorded: Recorded) -> tuple[Manifest, lis
         sides = _chosen(recorded, {name: one.test for name, one in found.models.items() if one.test})
         assert found.test is not None
         models = tuple(
-            ModelEntry(name, test=_as_recorded(side, recorded.models[name], recorded.task, shape))
-            for name, side in sides.items()
+            ModelEntry(name, test=_as_recorded(side, recorded.models[name], shape)) for name, side in sides.items()
         )
         manifest = Manifest(recorded.task, _form(recorded.form, found.test.form, template), models)
         manifest = replace(
@@ -165,7 +172,7 @@ def _is_like(found_name: str, side: NamedSide, name: str, entry: SideEntry) -> b
     return same_column and walk.shared_ending(side.entry.files[0], entry.files[0]) > 1
 
 
-def _as_recorded(side: NamedSide, recorded: SideEntry, task: Task, shape: Shape) -> SideEntry:
+def _as_recorded(side: NamedSide, recorded: SideEntry, shape: Shape) -> SideEntry:
     """Columns hold what they held then, unless they are other columns, whose titles say otherwise."""
     then = recorded.sources[0]
     sources = []
