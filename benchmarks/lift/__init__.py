@@ -1,0 +1,1 @@
+"""The parts of quality.py: public tables, the models trained on them, and the peers that blend those."""
