@@ -12,7 +12,7 @@ from blender.discovery import Goal, Recorded, Survey, discover, discover_recorde
 from blender.evaluation.fitting import Fitted, fit, source_for_test
 from blender.evaluation.model_scores import score_models
 from blender.loading import load
-from blender.methods import RULES
+from blender.methods import METHODS, RULES
 from blender.methods.selection import check_options, select
 from blender.metrics import Metric, metric_of
 from blender.output import make_submission, recipe
@@ -67,7 +67,8 @@ def apply(path: Path, survey: Callable[[Recorded], Survey]) -> Result:
 
 def _read(survey: Survey, metric: Metric | None, needs_test: bool) -> Library:
     options = survey.options
-    manifest, remarks = discover(survey, Goal(metric, options.method, options.method in RULES, needs_test))
+    fits = METHODS[options.method].fit is not None and not options.weights
+    manifest, remarks = discover(survey, Goal(metric, options.method, options.method in RULES, needs_test, fits))
     library = load(manifest, survey.catalog, remarks)
     del survey  # and with it the columns in their files' own order
     return audit(library, options, metric, needs_test)

@@ -1,7 +1,7 @@
 """From a Library to a Library with findings. docs/findings.md gives each one's symptom, cause and remedy.
 
-A model is left out only on evidence that cannot be chance. To add a check, write a function from `Evidence` to a list
-of findings, and give it a line in `STEPS`.
+A model is left out only on evidence that neither chance nor drift explains. To add a check, write a function from
+`Evidence` to a list of findings, and give it a line in `STEPS`.
 """
 
 from __future__ import annotations
@@ -35,10 +35,11 @@ STEPS: tuple[Check | Repair, ...] = (
     Check(leaks.residual_as_model, Needs.SUBSAMPLE),
     Check(signal.against_labels, Needs.SUBSAMPLE),
     Check(leaks.near_perfect, Needs.SUBSAMPLE),
-    Check(mismatches.distance_grows, Needs.SUBSAMPLE),
+    Check(mismatches.swapped_test_columns, Needs.SUBSAMPLE),
+    Check(mismatches.against_own_oof, Needs.SUBSAMPLE),
     Check(leaks.edge_absent_from_test, Needs.SUBSAMPLE),
-    Check(mismatches.covariance_changes, Needs.SUBSAMPLE),
     Check(mismatches.against_other_tests, Needs.SUBSAMPLE),
+    Check(mismatches.moved_together, Needs.SUBSAMPLE),
     Check(copies.near_copies_and_blends, Needs.SUBSAMPLE),
     Repair(keeping.restore_kept),  # a check that leaves models out goes above this line
     Check(copies.exact_copies),

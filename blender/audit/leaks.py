@@ -1,7 +1,7 @@
 """OOFs that have seen the labels.
 
-A score alone cannot tell a leak from a better model. So a model is a leak only if it is all but perfect beside
-ordinary ones, or if a second sign shows that its edge is absent from its test predictions.
+A score alone cannot tell a leak from a better model. So a model is a leak only if it holds the labels, or if its edge
+over the other models is absent from its test predictions. Where they cannot tell, it must be all but perfect.
 """
 
 from __future__ import annotations
@@ -12,7 +12,16 @@ from statistics import median_low
 import numpy as np
 
 from blender.audit.hit_rates import first_items, hit_rates
-from blender.audit.moments import ENOUGH_ROWS, MIN_ROWS, MIN_VARIANCE, ROUNDING, TINY, precision_matrix, standard_error
+from blender.audit.moments import (
+    ENOUGH_ROWS,
+    MIN_ROWS,
+    MIN_VARIANCE,
+    ROUNDING,
+    TINY,
+    covariance_matrix,
+    precision_matrix,
+    standard_error,
+)
 from blender.audit.steps import Evidence, leave_out
 from blender.audit.subsample import Subsample
 from blender.core.arrays import Array
@@ -84,10 +93,11 @@ def _zero_is_unusual(subsample: Subsample) -> bool:
 
 # A model that is all but perfect. Its error is 1 - R², or 1 - AUC for probabilities.
 
-PERFECT_ERROR, ORDINARY_ERROR = 1e-4, 0.02  # no honest model is 200 times better than the next
+PERFECT_ERROR, ORDINARY_ERROR = 1e-4, 0.02  # an honest model is seldom 200 times better than the next
 # With too few test rows no second sign can be had, so a gap of 25 times must do.
 PERFECT_ERROR_UNTESTED, ORDINARY_ERROR_UNTESTED = 2e-3, 0.05
 LABELS_CORRELATION = 1 - 1e-9  # the labels themselves, up to scale and rounding
+SHOWN_EDGE = 0.5  # of its variance on OOF rows; in-sample forests and boosters show far less on test rows
 MIN_CLASS_ROWS = 12  # a perfect AUC on fewer can be chance
 MAX_AUC_COLUMNS = 10  # each takes a sort
 PERFECT_HIT_RATE, ORDINARY_HIT_RATE = 0.999, 0.8  # the same gap of 200 times, in misses
@@ -110,12 +120,37 @@ def near_perfect(evidence: Evidence) -> list[Finding]:
     if subsample.task.probabilities:
         errors = _auc_errors(subsample, np.argsort(errors), perfect)
     suspects = errors <= perfect
-    if suspects.all() or suspects.sum() > (len(models) + 1) // 2:  # what most models can do, the task allows
+    if not suspects.any() or _are_most(int(suspects.sum()), len(models)):
         return []
     if errors[~suspects].min() < ordinary and not _one_holds_the_labels(subsample, errors):
         return []
     symptom = "is all but perfect beside ordinary models, so it has seen the labels"
-    return [leave_out("leak", models[index], symptom, REMEDY) for index in np.flatnonzero(suspects)]
+    ordinary_models = {models[index].name for index in np.flatnonzero(~suspects)}
+    return [
+        leave_out("leak", models[index], symptom, REMEDY)
+        for index in np.flatnonzero(suspects)
+        if subsample.label_correlation[index] >= LABELS_CORRELATION
+        or not _shows_edge(subsample.paired(), models[index].name, ordinary_models)
+    ]
+
+
+def _are_most(suspects: int, models: int) -> bool:
+    """What most models do is the data's doing: an easy task, or groups and periods that the test rows lack."""
+    return suspects == models or suspects > (models + 1) // 2
+
+
+def _shows_edge(paired: Subsample, name: str, ordinary_models: set[str]) -> bool:
+    """The ordinary models leave about as much of it unexplained on test rows as on OOF rows."""
+    names = [model.name for model in paired.oof_models]
+    others = np.flatnonzero([other in ordinary_models for other in names])[:MAX_REGRESSORS]
+    if name not in names or not len(others) or paired.test_rows < ENOUGH_ROWS:
+        return False
+
+    def unexplained(covariance: Array) -> float:
+        weights = _residual_weights(covariance, names.index(name), others)
+        return float(weights @ covariance @ weights)
+
+    return unexplained(paired.test_covariance) > SHOWN_EDGE * unexplained(paired.oof_covariance)
 
 
 def _auc_errors(subsample: Subsample, best_first: Array, perfect: float) -> Array:
@@ -164,6 +199,7 @@ REGRESSION_RIDGE = 1e-5  # of each variance, as models are nearly collinear
 MIN_PARTIAL_R2 = 0.1  # a smaller edge is common among honest models
 MIN_CHI_SQUARED = 50  # rows times partial R²: seven standard errors
 LARGE_PARTIAL_R2 = 0.25  # the test that assumes calibration is kept for an edge this large
+OWN_SHARE = 0.25  # of the edge's covariance; on independent rows, differences between neighbours keep all of it
 EDGE_Z = 1.5  # standard errors taken off the edge; they are large where a few extreme rows make it up
 TEST_VARIANCE_Z = 4  # standard errors added to the variance on test rows
 MIN_VARIANCE_RATIO = 1e-9  # keeps the ratio of test to OOF variance above 0
@@ -205,9 +241,11 @@ def edge_absent_from_test(evidence: Evidence) -> list[Finding]:
         if not len(worse):
             break
         edge = _edge(paired.covariance, suspect, worse)
-        if edge.covariance > 0 and edge.partial_r2 >= min_partial_r2 and _is_absent(edge, paired, suspect, worse):
+        if edge.covariance <= 0 or edge.partial_r2 < min_partial_r2 or _is_of_periods(edge, paired):
+            continue
+        if _is_absent(edge, paired, suspect, worse):
             findings.append(leave_out("leak", paired.oof_models[suspect], symptom, REMEDY))
-    return findings
+    return [] if _are_most(len(findings), min(len(errors), MAX_SUSPECTS)) else findings
 
 
 def _edge(covariance: Array, suspect: int, worse: Array) -> Edge:
@@ -225,6 +263,18 @@ def _residual_weights(covariance: Array, target: int, regressors: Array) -> Arra
     weights[target] = 1
     weights[regressors] -= np.linalg.solve(gram + ridge, covariance[regressors, target])
     return weights
+
+
+def _is_of_periods(edge: Edge, paired: Subsample) -> bool:
+    """Neighbouring rows share the edge, as they do a season or a group. A leak is of each row's own label."""
+    steps = np.diff(_residuals(edge, paired))
+    return bool(covariance_matrix(steps)[0, 1] / 2 < OWN_SHARE * edge.covariance)
+
+
+def _residuals(edge: Edge, paired: Subsample) -> Array:
+    """The model's and the labels', as (2, columns, rows)."""
+    variables = np.concatenate([paired.oof, paired.y[None]])
+    return np.tensordot(np.stack([edge.model_weights, edge.label_weights]), variables, 1)
 
 
 def _is_absent(edge: Edge, paired: Subsample, suspect: int, worse: Array) -> bool:
@@ -248,15 +298,17 @@ def _is_absent(edge: Edge, paired: Subsample, suspect: int, worse: Array) -> boo
 
 def _certain_share(edge: Edge, paired: Subsample) -> float:
     """The lower confidence bound of the edge's covariance, as a share of its estimate."""
-    variables = np.concatenate([paired.oof, paired.y[None]])
-    model_residual = np.tensordot(edge.model_weights, variables, 1)
-    label_residual = np.tensordot(edge.label_weights, variables, 1)
-    products = (model_residual * label_residual).mean(axis=0)
+    products = _residuals(edge, paired).prod(axis=0).mean(axis=0)
     return max(1 - EDGE_Z * standard_error(products) / edge.covariance, 0)
 
 
 def _test_variance(edge: Edge, paired: Subsample, worse: Array) -> float:
-    """Of the model's residual, scaled up where the worse models too vary less on test rows than on OOF rows."""
+    """Of the model's residual, scaled up where the worse models too vary less on test rows than on OOF rows.
+
+    It is taken about the OOF's mean: what a model knows of a trend shows in a later period as another level.
+    """
     ratios = np.diag(paired.test_covariance)[worse] / (np.diag(paired.oof_covariance)[worse] + TINY)
     weights = edge.model_weights[:-1]
-    return float(weights @ paired.test_covariance @ weights / np.clip(np.median(ratios), MIN_VARIANCE_RATIO, 1))
+    shift = weights @ (paired.test.mean(axis=2) - paired.oof.mean(axis=2))
+    variance = weights @ paired.test_covariance @ weights + (shift**2).mean()
+    return float(variance / np.clip(np.median(ratios), MIN_VARIANCE_RATIO, 1))

@@ -37,3 +37,14 @@ def precision_matrix(correlation: Array, ridge: float) -> Array:
 def standard_error(values: Array) -> float:
     """Of a vector's mean."""
     return float(values.std() / len(values) ** 0.5)
+
+
+def covariance_z(first: Array, second: Array) -> float:
+    """The covariance of two (columns, rows) arrays, over all their columns, in standard errors.
+
+    The error is that of unrelated arrays, or the rows' own if it is larger, as where a few positives make up the sum.
+    """
+    first, second = (values - values.mean(axis=1, keepdims=True) for values in (first, second))
+    products = (first * second).sum(axis=0)
+    if_unrelated = (first.var(axis=1) @ second.var(axis=1) / len(products)) ** 0.5
+    return float(products.mean() / (max(if_unrelated, standard_error(products)) + TINY))

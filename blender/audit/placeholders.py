@@ -23,7 +23,7 @@ SAME_ROWS = 0.05  # the share by which two models' blocks may differ
 LARGE_BLOCK = 0.1  # of the rows; a fold of ten
 MANY_VALUES = 100  # a model with fewer is coarse, and may well give one of them often
 ORDINARY_PREDICTION = 0.5
-ORDINARY_PROBABILITY = 0.9
+ORDINARY_IF_COMMON = 0.9
 
 
 def placeholder_rows(library: Library, oofs: Mapping[str, Side], labelled: Array) -> dict[str, Array]:
@@ -42,6 +42,7 @@ def _unfilled(
     assert library.y is not None
     few = subsample(library.y.shape[1], COMPARED_ROWS)
     blank = {name: rows for name, rows in blank.items() if rows.sum() >= FEWEST_ROWS}
+    common = library.task.probabilities or bool((library.y[:, few] == value).mean() > 0.5)
     found = {}
     for name, rows in blank.items():
         if not _has_ordinary_labels(oofs[name], library.y, rows, labelled, value):
@@ -49,7 +50,7 @@ def _unfilled(
         twins = [other for other, own in blank.items() if (own[few] ^ rows[few]).sum() <= SAME_ROWS * rows[few].sum()]
         shared = len({oofs[twin].values[0, few].tobytes() for twin in twins}) > 1
         others = [side for other, side in oofs.items() if other not in twins and not side.hard][:MAX_COMPARED_MODELS]
-        if shared or _is_lone_block(oofs[name], others, rows, value, library.task.probabilities):
+        if shared or _is_lone_block(oofs[name], others, rows, value, common):
             found[name] = np.logical_and.reduce([blank[twin] for twin in twins])
     return found
 
@@ -67,7 +68,8 @@ def _has_ordinary_labels(side: Side, y: Array, rows: Array, labelled: Array, val
     return bool(error > FAR_WORSE * np.nan_to_num(own_errors, posinf=0).mean())
 
 
-def _is_lone_block(side: Side, others: list[Side], rows: Array, value: int, probabilities: bool) -> bool:
+def _is_lone_block(side: Side, others: list[Side], rows: Array, value: int, common: bool) -> bool:
+    """`common` says that the value is a usual label, which sound models often predict."""
     few = subsample(len(rows), COMPARED_ROWS)
     if rows.mean() < LARGE_BLOCK or len(np.unique(side.values[0, few])) <= min(MANY_VALUES, (~rows).sum() / 2):
         return False
@@ -76,6 +78,4 @@ def _is_lone_block(side: Side, others: list[Side], rows: Array, value: int, prob
     level, block = np.median([np.abs(np.nan_to_num(one.values[0, few]) - value) for one in others], axis=0), rows[few]
     if block.all() or not block.any():
         return False
-    return bool(
-        level[block].mean() >= (ORDINARY_PROBABILITY if probabilities else ORDINARY_PREDICTION) * level[~block].mean()
-    )
+    return bool(level[block].mean() >= (ORDINARY_IF_COMMON if common else ORDINARY_PREDICTION) * level[~block].mean())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from statistics import median_low
 
 import numpy as np
 
@@ -12,57 +13,65 @@ from blender.core.distributions import FEWEST_ROWS, are_probabilities, bounded, 
 from blender.core.errors import BlendError
 from blender.core.findings import Finding
 from blender.core.library import Library, Model, Side
+from blender.core.scales import OF_ONE_CLASS
 from blender.core.task import Task
 
-FAR_OFF = 20  # a distance that no drift of the data explains
+FAR_OFF = 20  # a distance that no drift explains, or this many times that of the other models
 EXPLODED = 1e12  # values beyond this get a finding of their own
-HALVED = 0.51  # probabilities that were divided by the number of folds twice stay below this
-MIN_ROWS_FOR_MAXIMUM = 100
-MIN_EXPECTED_ROWS = 15  # were this many expected above a level, none at all is no chance
 MAX_RANKED_ROWS = 100_000
 
 SLACK = 3  # times the recorded range, on either side of it
 MOST_OUTSIDE = 0.05
+MOST_BEYOND_RANGE = 0.5
 WILD = 100
 SHRUNK = 10
 
 
 def off_scale(evidence: Evidence) -> list[Finding]:
-    findings = []
-    for model in evidence.library.sound:
-        if model.oof and model.test and not model.test.hard:
-            if evidence.library.task.probabilities:
-                cause = _off_probabilities(model.oof, model.test, evidence.scale_free)
-            else:
-                cause = "" if evidence.scale_free else _off_numbers(model.oof, model.test)
-            if cause:
-                message = f"{model.test.entry.place} is not on its OOF's scale: {cause}."
-                findings.append(
-                    Finding("mismatch", model.name, message, "Save it on the target's scale.", left_out=True)
-                )
-    return findings
+    library = evidence.library
+    pairs = {one.name: (one.oof, one.test) for one in library.sound if one.oof and one.test and not one.test.hard}
+    if library.task.probabilities:
+        causes = {name: _not_probabilities(*pair) for name, pair in pairs.items()}
+    else:
+        causes = {} if evidence.scale_free else _far_off(pairs)
+    remedy = "Save it on the target's scale."
+    return [
+        Finding("mismatch", name, f"{pairs[name][1].entry.place} is not on its OOF's scale: {cause}.", remedy, True)
+        for name, cause in causes.items()
+        if cause
+    ]
 
 
-def _off_probabilities(oof: Side, test: Side, scale_free: bool) -> str:
+def _not_probabilities(oof: Side, test: Side) -> str:
+    if same_range(test.bounds, oof.bounds):
+        return ""
     low, high = test.bounds
     if (low < 0 or high > 1) and np.isfinite([low, high]).all() and not are_probabilities(bounded(test.values)):
         return f"its values, from {low:.4g} to {high:.4g}, are neither probabilities nor log-odds"
-    rows = test.values.shape[1]
-    if scale_free or rows < MIN_ROWS_FOR_MAXIMUM or not low < high <= HALVED or oof.bounds[1] < 1.8 * high:
-        return ""
-    expected = (bounded(oof.values) > 1.5 * high).mean() * bounded(test.values).size
-    return f"it never exceeds {high:.3g}, as its OOF often does" if expected > MIN_EXPECTED_ROWS else ""
+    return ""
 
 
-def _off_numbers(oof: Side, test: Side) -> str:
+def _far_off(pairs: dict[str, tuple[Side, Side]]) -> dict[str, str]:
+    drifts = {name: _drift(oof, test) for name, (oof, test) in pairs.items()}
+    causes = {}
+    for name, own in drifts.items():
+        if own <= FAR_OFF:
+            continue
+        others = [size for other, size in drifts.items() if other != name]
+        if not others or own > FAR_OFF * median_low(others):
+            of_oof, of_test = (medians(quantiles(side.values))[0, 0] for side in pairs[name])
+            causes[name] = f"its values are about {of_test:.4g}, against {of_oof:.4g}"
+    return causes
+
+
+def _drift(oof: Side, test: Side) -> float:
+    """0 where a check of its own will name the fault."""
     if same_range(test.bounds, oof.bounds):
-        return ""
+        return 0.0
     rows, own, reference = test.values.shape[1], quantiles(test.values), quantiles(oof.values)
     if not np.ptp(reference) or (rows >= FEWEST_ROWS and not np.ptp(own)) or np.abs(own).max() >= EXPLODED:
-        return ""
-    if drift(own, reference, rows) <= FAR_OFF:
-        return ""
-    return f"its values are about {medians(own)[0, 0]:.4g}, against {medians(reference)[0, 0]:.4g}"
+        return 0.0
+    return drift(own, reference, rows)
 
 
 def harden_oofs(evidence: Evidence) -> Library:
@@ -108,6 +117,8 @@ def check_recorded_range(model: Model, recorded: tuple[float, float] | None, tas
     wild = np.abs(side.bounds).max() > WILD * max(abs(floor), abs(ceiling))
     shrunk = enough and task.numeric and low > 0 and side.bounds[1] < low / SHRUNK
     outside = np.mean((side.values < floor) | (side.values > ceiling)) > MOST_OUTSIDE
+    if enough and side.entry.scale.transform in OF_ONE_CLASS:  # any value becomes a probability, if an extreme one
+        outside = np.mean((side.values < low) | (side.values > high)) > MOST_BEYOND_RANGE
     if wild or shrunk or outside:
         raise BlendError(
             f"{model.place} runs from {side.bounds[0]:.4g} to {side.bounds[1]:.4g}, but the recipe was made with "
@@ -123,7 +134,7 @@ def check_recorded_range(model: Model, recorded: tuple[float, float] | None, tas
 def _were_probabilities(side: Side, low: float, high: float, task: Task) -> bool:
     """They all lie where the conversion takes [0, 1], as the recorded ones did not."""
     scale = side.entry.scale
-    if not scale or scale.transform == "counts":
+    if not scale or scale.transform in ("counts", *OF_ONE_CLASS):
         return False
     per_class = len(side.entry.sources[0].columns) == len(task.classes) and len(task.targets) == 1
     corners = np.eye(len(task.classes)) if per_class else np.array([[0.0, 1.0]])

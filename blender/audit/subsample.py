@@ -107,6 +107,9 @@ class Subsample:
             covariance=self.covariance[np.ix_(with_labels, with_labels)],
         )
 
+    def with_values(self, oof: Array, test: Array) -> Subsample:
+        return replace(self, oof=oof, test=test, covariance=covariance_matrix(np.concatenate([oof, self.y[None]])))
+
     def paired(self) -> Subsample:
         """Of the models that have both sides, so that an index means the same model in `oof` and in `test`."""
         models = [*self.oof_models, *self.test_models]

@@ -132,7 +132,7 @@ def _interpret(
         models = entries_with_holds(found.models, task, shape, sources, sample_columns, positive, goal, remarks)
         task = with_positive(task, positive, models, remarks)
         y = _some_labels(survey, found, task)
-    models = with_scales(models, task, rows, y, options, goal, remarks)
+    models = with_scales(models, task, rows, y, sources, options, goal, remarks)
     if y is not None and task.numeric and "oof" in rows:
         check_labels_against_sample(y, str(labels), template)
 

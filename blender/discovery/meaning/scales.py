@@ -21,16 +21,17 @@ from blender.core.distributions import (
     same_range,
 )
 from blender.core.errors import BlendError, unknown
-from blender.core.manifest import SIDES, ModelEntry, SideEntry, SideName
+from blender.core.manifest import SIDES, ModelEntry, SideEntry, SideName, Source
 from blender.core.options import Options
 from blender.core.remarks import Problem, Remark
 from blender.core.scales import CONVERSIONS, FACTORS, LOGS, NO_SCALE, Scale
 from blender.core.statistics import correlation
 from blender.core.task import Task
 from blender.discovery.columns.first_rows import SUM_TOLERANCE
-from blender.discovery.meaning.scale_evidence import close_match, scale_against_labels
+from blender.discovery.meaning import free_scales
+from blender.discovery.meaning.scale_evidence import CLOSE, close_match, scale_against_labels
 from blender.discovery.survey.candidates import Goal
-from blender.loading import Rows, read_predictions
+from blender.loading import Predictions, Rows, read_labels, read_predictions
 
 MOST_COLUMNS_JUDGED = 20
 LARGEST_LOG_ODDS = 30  # beyond it, probabilities round to 0 or 1 and lose their order
@@ -40,6 +41,9 @@ UNLIKE_OTHERS = 6
 UNLIKE_ON_FEW_ROWS = 1_000
 EXPLODED = 1e12  # values beyond this are the audit's business
 RESIDUAL_CORRELATION = 0.5
+RARER_CLASS_ROWS = 200  # a slope is then known to about a tenth
+BEYOND_DRIFT = 3  # one kind of model can respond to a drift this many times as much as another
+MOST_GROWTH = 10  # a target may grow or shrink this much while some models fail to follow it
 
 Key = tuple[str, SideName]
 Scales = dict[Key, Scale]
@@ -69,6 +73,7 @@ def with_scales(
     task: Task,
     rows: Mapping[SideName, Rows],
     labels: Array | None,
+    label_sources: Sequence[Source],
     options: Options,
     goal: Goal,
     remarks: list[Remark],
@@ -82,7 +87,8 @@ def with_scales(
     evidence = ScaleEvidence(
         task, models, rows, goal, None if labels is None else bounded(labels), _previews(models, task, rows)
     )
-    scales = _stated(evidence, options)
+    stated = _stated(evidence, options)
+    scales = dict(stated)
     found: list[Remark] = []
     for model in models:
         if task.probabilities:
@@ -90,7 +96,10 @@ def with_scales(
         elif model.oof:
             scales |= _of_numbers(evidence, model, scales, found)
     if task.numeric:
+        scales |= _of_tests_beside_oofs(evidence, scales)
         scales |= _of_tests_alone(evidence, scales, found)
+    if goal.scale_free and (goal.fits or goal.method == "rank"):  # a fixed average takes the values as they are
+        scales |= _of_free_scores(evidence, label_sources, stated, scales)
 
     # A model that will not be used cannot spoil the blend.
     unused = [
@@ -151,9 +160,12 @@ def _of_probabilities(evidence: ScaleEvidence, model: ModelEntry, stated: Scales
             continue
         values = values[:, np.isfinite(values).all(axis=0)]
         filled = values[:, (values != 0).any(axis=0) & (values != -1).any(axis=0)]  # without placeholders
+        of_oof = (stated | scales).get((model.name, "oof"), NO_SCALE)
+        if side == "test" and not evidence.task.exclusive and of_oof.factor == 1 and _saved_alike(evidence, model):
+            scales[model.name, side] = of_oof  # small margins may pass for probabilities on one side only
+            continue
         if not filled.size or (not evidence.task.exclusive and are_probabilities(values)):
             continue
-        of_oof = (stated | scales).get((model.name, "oof"), NO_SCALE)
         scale = _scale_of_scores(evidence, filled, entry, side, of_oof)
         if scale is not None:
             scales[model.name, side] = scale
@@ -161,6 +173,14 @@ def _of_probabilities(evidence: ScaleEvidence, model: ModelEntry, stated: Scales
             cause = f"its values, from {values.min():.4g} to {values.max():.4g}, are neither probabilities nor log-odds"
             problems.append(evidence.problem(model, side, cause))
     return scales
+
+
+def _saved_alike(evidence: ScaleEvidence, model: ModelEntry) -> bool:
+    """The test file holds negative scores, which lie as its OOF's do."""
+    oof, test = evidence.values(model.name, "oof"), evidence.values(model.name, "test")
+    if oof is None or test is None or len(oof) != len(test) or test.shape[1] < FEWEST_ROWS or not test.min() < 0:
+        return False
+    return distance(quantiles(test), quantiles(oof), test.shape[1]) < CLOSE
 
 
 def _scale_of_scores(
@@ -196,8 +216,8 @@ def _are_percentages(values: Array, labels: Array | None) -> bool:
 
 
 def _of_numbers(evidence: ScaleEvidence, model: ModelEntry, stated: Scales, problems: list[Remark]) -> Scales:
-    """The OOF against the labels, and the test file against the OOF."""
-    oof, test = evidence.values(model.name, "oof"), evidence.values(model.name, "test")
+    """The OOF against the labels."""
+    oof = evidence.values(model.name, "oof")
     if oof is None or evidence.labels is None:
         return {}
     y = evidence.labels
@@ -217,10 +237,6 @@ def _of_numbers(evidence: ScaleEvidence, model: ModelEntry, stated: Scales, prob
             what = f"its values for {evidence.task.targets[odd]} are" if len(y) > 1 else "its values are"
             sizes = f"about {np.median(oof[odd, filled]):.4g} and the labels about {np.median(y[odd, filled]):.4g}"
             problems.append(evidence.problem(model, "oof", f"{what} {sizes}, and no usual conversion fits"))
-    if test is not None and (model.name, "test") not in stated:
-        of_oof = scales[model.name, "oof"]
-        if of_oof or not same_range((test.min(), test.max()), (oof.min(), oof.max())):
-            scales[model.name, "test"] = _test_against_oof(quantiles(test), quantiles(oof), of_oof, test.shape[1])
     return scales  # type: ignore[return-value]
 
 
@@ -235,17 +251,89 @@ def _is_residual(evidence: ScaleEvidence, oof: Array, y: Array) -> bool:
     return False
 
 
-def _test_against_oof(test: Array, oof: Array, of_oof: Scale, rows: int) -> Scale:
+def _of_tests_beside_oofs(evidence: ScaleEvidence, known: Scales) -> Scales:
     """The OOF's scale or the target's, unless neither is near and another conversion fits closely."""
-    reference = of_oof.convert(oof)
-    if not np.ptp(reference) or (rows >= FEWEST_ROWS and not np.ptp(test)):
-        return of_oof
-    usual = (
-        min((of_oof, NO_SCALE), key=lambda scale: distance(scale.convert(test), reference, rows)) if of_oof else of_oof
-    )
-    if drift(usual.convert(test), reference, rows) <= UNLIKE_OOF:
+    usual: Scales = {}
+    matches: Scales = {}
+    drifts: dict[Key, float] = {}
+    for model in evidence.models:
+        key: Key = (model.name, "test")
+        oof, test = evidence.values(model.name, "oof"), evidence.values(*key)
+        if oof is None or test is None or (model.name, "oof") not in known:
+            continue
+        of_oof, rows = known[model.name, "oof"], test.shape[1]
+        usual[key], drifts[key] = known.get(key, of_oof), 0.0
+        if key in known or (not of_oof and same_range((test.min(), test.max()), (oof.min(), oof.max()))):
+            continue
+        own, reference = quantiles(test), of_oof.convert(quantiles(oof))
+        if not np.ptp(reference) or (rows >= FEWEST_ROWS and not np.ptp(own)):
+            continue
+        usual[key] = min((of_oof, NO_SCALE), key=lambda scale: distance(scale.convert(own), reference, rows))
+        drifts[key] = drift(usual[key].convert(own), reference, rows)
+        if drifts[key] > UNLIKE_OOF and (match := close_match(own, reference, rows, CONVERSIONS, UNLIKE_OOF)):
+            matches[key] = match
+    unmatched = [size for key, size in drifts.items() if key not in matches]
+    return usual | {
+        key: scale for key, scale in matches.items() if not _may_be_growth(scale, drifts[key], unmatched, len(drifts))
+    }
+
+
+def _may_be_growth(scale: Scale, own: float, unmatched: list[float], models: int) -> bool:
+    """By the drifts of the models that no conversion fits. Those near their OOFs show that the target did not move."""
+    if scale in LOGS:  # they change the shape too, so all files may be logs
+        return bool(unmatched) and own < BEYOND_DRIFT * float(np.median(unmatched))
+    still = sum(size < CLOSE for size in unmatched)
+    if 1 / MOST_GROWTH <= scale.factor <= MOST_GROWTH:
+        return not still or 2 * still < models - 1
+    return not still and models > 1
+
+
+def _of_free_scores(evidence: ScaleEvidence, label_sources: Sequence[Source], stated: Scales, usual: Scales) -> Scales:
+    """Where only their order counts, scores need not be on any usual scale."""
+    task = evidence.task
+    if evidence.labels is None or "oof" not in evidence.rows:
+        return {}
+    rarer = max(min((evidence.labels == 0).sum(), (evidence.labels == 1).sum()), 1)
+    more = max(RARER_CLASS_ROWS / rarer, 1) if task.probabilities else 1
+    rows = evidence.rows["oof"].subsample(int(COMPARED_ROWS * more))
+    y = read_labels(label_sources, task, rows)
+    scales: Scales = {}
+    for model in evidence.models:
+        oof, test = evidence.values(model.name, "oof"), evidence.values(model.name, "test")
+        if oof is None or model.oof is None or (model.name, "oof") in stated:
+            continue
+        own = usual.get((model.name, "oof"), NO_SCALE)
+        try:
+            scale = _free_scale(read_predictions(model.oof.sources, task, rows), y, task, own)
+        except BlendError:
+            continue  # loading names the fault
+        if scale == own:
+            continue
+        scales[model.name, "oof"] = scale
+        if test is not None and (model.name, "test") not in stated:
+            other = usual.get((model.name, "test"), NO_SCALE)
+            scales[model.name, "test"] = _like_its_oof(quantiles(test), quantiles(oof), scale, other, test.shape[1])
+    return scales
+
+
+def _free_scale(saved: Predictions, y: Array, task: Task, usual: Scale) -> Scale:
+    if usual and (task.numeric or saved.per_class):
         return usual
-    return close_match(test, reference, rows, CONVERSIONS, UNLIKE_OOF) or usual
+    scores = saved.values[-1:] if saved.per_class else saved.values
+    filled = (np.abs(scores) < EXPLODED) & np.isfinite(y) & (scores != 0) & (scores != -1)  # without placeholders
+    if filled.sum() < FEWEST_ROWS:
+        return usual
+    scores, y = scores[filled].astype(float), y[filled]
+    if task.numeric:
+        return free_scales.for_numbers(scores, y)
+    return free_scales.for_probabilities(scores, 1 - y if saved.of_negative else y, usual)
+
+
+def _like_its_oof(test: Array, oof: Array, of_oof: Scale, usual: Scale, rows: int) -> Scale:
+    """The OOF's scale, unless the test file was saved otherwise, and its usual scale brings it nearer."""
+    if drift(test, oof, rows) <= UNLIKE_OOF:
+        return of_oof
+    return min((of_oof, usual), key=lambda scale: distance(scale.convert(test), of_oof.convert(oof), rows))
 
 
 def _of_tests_alone(evidence: ScaleEvidence, known: Scales, problems: list[Remark]) -> Scales:
@@ -292,6 +380,7 @@ def _agreed_scale(tests: list[Array], labels: Array | None, rows: int, bar: floa
     if labels is None or rows < FEWEST_ROWS or (agreed and distance(reference, quantiles(labels), rows) <= bar):
         return reference, agreed
     known = quantiles(labels)
-    if any(distance(own, known, rows) < 1 or close_match(own, known, rows, LOGS + FACTORS, bar) for own in tests):
+    tried = LOGS if agreed and len(tests) > 1 else LOGS + FACTORS  # a factor that all files share may be growth
+    if any(distance(own, known, rows) < 1 or close_match(own, known, rows, tried, bar) for own in tests):
         return known, True
     return reference, agreed

@@ -102,6 +102,7 @@ class Goal:
     method: str = "auto"
     fuses_lists: bool = False  # the method does
     needs_test: bool = True
+    fits: bool = False  # the weights are to be learned
 
     @property
     def answer(self) -> str | None:
