@@ -255,6 +255,15 @@ def test_logs_in_every_test_file_are_converted():
     assert data.blend("rmse", method="mean").predictions == pytest.approx(mean)
 
 
+def test_log_probabilities_are_not_taken_for_log_odds():
+    data = make()
+    mean = np.mean(list(data.test.values()), axis=0)
+    data.test["cat"] = np.log(data.test["cat"])
+    result = data.blend("logloss", method="mean")
+    assert result.predictions == pytest.approx(mean)
+    assert blender.apply(result.save(), test=data.test).predictions == pytest.approx(mean)
+
+
 def test_two_kinds_of_model_may_drift_apart():
     data = make(rows=2000, models=6, noise=0.5)
     for name, fall in zip(data.test, [2.4, 2.0, 2.2, 1.8, 0.3, -0.2], strict=True):

@@ -41,6 +41,7 @@ UNLIKE_OTHERS = 6
 UNLIKE_ON_FEW_ROWS = 1_000
 EXPLODED = 1e12  # values beyond this are the audit's business
 RESIDUAL_CORRELATION = 0.5
+NO_CHANCE_ROWS = 15  # were this many expected, none at all is no chance
 RARER_CLASS_ROWS = 200  # a slope is then known to about a tenth
 BEYOND_DRIFT = 3  # one kind of model can respond to a drift this many times as much as another
 MOST_GROWTH = 10  # a target may grow or shrink this much while some models fail to follow it
@@ -167,12 +168,22 @@ def _of_probabilities(evidence: ScaleEvidence, model: ModelEntry, stated: Scales
         if not filled.size or (not evidence.task.exclusive and are_probabilities(values)):
             continue
         scale = _scale_of_scores(evidence, filled, entry, side, of_oof)
+        if scale == Scale("logit") and side == "test" and not of_oof:
+            scale = _logs_or_log_odds(values, evidence.values(model.name, "oof"), evidence.task)
         if scale is not None:
             scales[model.name, side] = scale
         elif side == "oof" or not model.oof:  # a test file beside a sound OOF is one bad model, for the audit
             cause = f"its values, from {values.min():.4g} to {values.max():.4g}, are neither probabilities nor log-odds"
             problems.append(evidence.problem(model, side, cause))
     return scales
+
+
+def _logs_or_log_odds(test: Array, oof: Array | None, task: Task) -> Scale:
+    """Scores that are never positive may be either, and the OOF's probabilities tell which."""
+    if oof is None or test.max() > 0 or not len(oof) == len(test) == len(task.targets) or test.shape[1] < FEWEST_ROWS:
+        return Scale("logit")
+    expected = np.mean(oof > 0.5) * test.size  # of positive log-odds
+    return Scale("log") if expected > NO_CHANCE_ROWS else Scale("logit")
 
 
 def _saved_alike(evidence: ScaleEvidence, model: ModelEntry) -> bool:
