@@ -47,7 +47,7 @@ def test_cut_points_stretch_a_shrunk_estimate_of_grades():
     data = make("grades", rows=2000)
     shrunk = [{name: 5 + (values - 5) / 2 for name, values in side.items()} for side in (data.oof, data.test)]
     result = blender.blend(oof=shrunk[0], test=shrunk[1], y=data.y, metric="qwk", method="mean")
-    assert result.gains["mean"].gain > 0.1 and set(result.predictions) <= set(data.y)
+    assert result.gains["plain decision"].gain > 0.1 and set(result.predictions) <= set(data.y)
     assert result.predictions.dtype == data.y.dtype
 
 

@@ -295,7 +295,7 @@ def test_auto_finds_what_a_line_cannot():
 
 
 def test_on_large_data_a_correction_must_earn_its_time(monkeypatch):
-    monkeypatch.setattr("blender.methods.stack.fitting.TRIAL_ROWS", 500)
+    monkeypatch.setattr("blender.methods.stack.inner_folds.TRIAL_ROWS", 500)
     random = np.random.default_rng(0)
     a, b, noise = random.normal(size=(3, 4000))
     assert not blender.blend(oof={"a": a, "b": b}, y=(a + b) / 2 + noise, metric="rmse").procedure.blend.corrections
@@ -335,7 +335,7 @@ def test_own_label_metric_gets_labels_in_ys_type():
         return sk.fbeta_score(y, p, beta=2, pos_label="yes")
 
     result = data.blend(f2, direction="maximize", answer="label", method="mean")
-    assert set(result.predictions) == {"yes", "no"} and result.gains["mean"].gain > 0
+    assert set(result.predictions) == {"yes", "no"} and result.gains["plain decision"].gain > 0
     with pytest.raises(blender.BlendError, match="direction"):
         data.blend(f2)
     with pytest.raises(blender.BlendError, match="answer="):

@@ -184,20 +184,6 @@ def test_the_interval_has_the_width_of_the_paired_standard_error(rows):
     assert np.mean(ratios) == pytest.approx(1, abs=0.25)
 
 
-def test_undeclared_groups_do_not_flatter_the_score():
-    random = np.random.default_rng(0)
-    signal, luck = (np.repeat(values, 8) for values in random.normal(size=(2, 400)))
-    views = {
-        f"m{m}": signal + np.repeat(random.normal(size=400), 8) / 2 + random.normal(size=3200) / 100 for m in range(6)
-    }
-    given = {"oof": {k: v[:1600] for k, v in views.items()}, "test": {k: v[1600:] for k, v in views.items()}}
-    y = signal + luck
-    result = blender.blend(**given, y=y[:1600], metric="rmse")
-    assert [finding.kind for finding in result.findings] == ["groups"]
-    assert result.score == pytest.approx(sk.root_mean_squared_error(y[1600:], result.predictions), rel=0.15)
-    assert not blender.blend(**given, y=y[:1600], metric="rmse", groups=np.arange(1600) // 8).findings
-
-
 def test_a_splitter_may_not_split_groups():
     with pytest.raises(blender.BlendError, match="splits a group"):
         make(rows=ROWS).blend("auc", groups=GROUPS, folds=selection.KFold(5, shuffle=True))

@@ -19,6 +19,8 @@ from blender.core import run_folders
 from blender.core.errors import some
 from blender.core.grouping import grouped
 from blender.core.text import harmless, headline, number, shell_quoted
+from blender.evaluation.baselines import BEST_SINGLE, MEAN
+from blender.evaluation.cross_validation import PLAIN_DECISION
 from blender.methods.stack import Stack
 from blender.metrics import suited
 from blender.output import nearest_models
@@ -29,7 +31,7 @@ SHOWN_MODELS, SHOWN_NOTICES = 15, 4  # the notices are of one kind
 INSPECTED_MODELS, INSPECTED_NOTICES = 40, 40
 UNLIMITED_WIDTH = 1_000_000  # rich would cut or wrap cells to fit a console, and a cut name cannot be pasted
 SHORTFALLS = ("one-model", "passed-over", "rows")  # the kinds of finding that say the blend used less than there was
-BASELINE_WORDS = {"best single": "best single model"}
+BASELINE_WORDS = {BEST_SINGLE: "best single model", MEAN: "mean"}
 
 
 def opening(result: Result, in_full: bool) -> None:
@@ -105,12 +107,16 @@ def _held_out_scores(result: Result) -> None:
         interval = "" if gain.low is None else f"(95%: {gain.low:+.3g} to {gain.high:+.3g})"
         rows.append([f"  {name}", number(gain.baseline), f"gain {gain.gain:+.3g}", interval])
     _table(["", "", "", ""], rows, numeric=(1, 2))
-    for name, gain in result.gains.items():
-        baseline = BASELINE_WORDS.get(name, name)
+    for name, baseline in BASELINE_WORDS.items():
+        gain = result.gains[name]
         if gain.within_noise and gain.gain:
             _line(f"The difference from the {baseline} is within noise.")
         elif gain.gain < 0:
-            _line(f"The blend is worse than the {baseline}.")
+            _line(f"On these rows the blend is worse than the {baseline}.")
+    if PLAIN_DECISION in result.gains:
+        _line(f"The first three have a tuned decision; '{PLAIN_DECISION}' is the blend without it.")
+    if any(finding.kind == "shift" for finding in result.findings):
+        _line("The blend has adapted to test rows that differ from these, which this score cannot measure.")
 
 
 def inspection(result: Result, page: Path | None) -> None:

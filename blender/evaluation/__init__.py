@@ -4,7 +4,6 @@ from blender.evaluation.cross_validation import HeldOut, Procedure, fit_procedur
 from blender.evaluation.intervals import Gain, compare
 from blender.evaluation.splits import make_plans
 from blender.evaluation.splitters import make_splitter
-from blender.evaluation.twins import has_split_twins
 
 __all__ = [
     "Gain",
@@ -12,7 +11,6 @@ __all__ = [
     "Procedure",
     "compare",
     "fit_procedure",
-    "has_split_twins",
     "hold_out",
     "make_plans",
     "make_splitter",

@@ -11,9 +11,11 @@ from blender.core.decisions import Cuts
 from blender.core.library import Library
 from blender.core.options import Options
 from blender.core.threads import each
+from blender.evaluation.baselines import BEST_SINGLE, MEAN
 from blender.evaluation.contributions import Losses, Refits, Sizes, losses_without, scores_by_size
-from blender.evaluation.cross_validation import HeldOut, hold_out
+from blender.evaluation.cross_validation import BLEND, HeldOut, hold_out
 from blender.evaluation.fitting import Fitted, make_problems
+from blender.evaluation.intervals import score
 from blender.evaluation.model_scores import ModelScores
 from blender.methods import METHODS, Problem
 from blender.metrics import Scorer
@@ -54,7 +56,7 @@ def analyse(
         if fitted and (library.task.lists or options.weights or METHODS[method].build):
             fixed = fitted.procedure.blend
         stacked = fixed is None and not library.task.lists and (fitted is None or method in ("auto", "stack"))
-        refits = Refits.of(problems[0], library, stacked)
+        refits = Refits.of(problems[0], stacked)
         losses = losses_without(refits, [model.name for model in members], fixed)
         sizes = scores_by_size(refits)
     return Analysis(
@@ -74,22 +76,15 @@ def _rivals(problems: list[Problem], own_method: str, with_baselines: bool) -> d
     equal = np.full(first.members, 1 / first.members)
 
     def mean_score(repeats: list[HeldOut], answers: str) -> float:
-        return float(np.mean([_score(first, held_out, answers) for held_out in repeats]))
+        return float(np.mean([score(first, held_out, answers) for held_out in repeats]))
 
     scores = {}
     for name in names:
         repeats = [hold_out(problem, METHODS[name], equal) for problem in problems]
-        scores[name] = mean_score(repeats, "blend")
+        scores[name] = mean_score(repeats, BLEND)
         if with_baselines and name == names[0]:  # they are the same beside every method
-            scores |= {
-                baseline: mean_score(repeats, baseline) for baseline in repeats[0].answers if baseline != "blend"
-            }
+            scores |= {baseline: mean_score(repeats, baseline) for baseline in (BEST_SINGLE, MEAN)}
     return scores
-
-
-def _score(problem: Problem, held_out: HeldOut, answers: str) -> float:
-    weight = None if problem.weight is None else problem.weight[held_out.index]
-    return problem.scorer.score(problem.y[:, held_out.index], held_out.answers[answers], weight)
 
 
 def _fold_scores(library: Library, problem: Problem) -> dict[str, list[float]]:

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blender.core.arrays import Array, subsample
-from blender.core.library import Library
+from blender.core.layout import Layout
 from blender.core.plan import Blocks, Split
-from blender.evaluation.cross_validation import fit_procedure, hold_out
+from blender.evaluation.cross_validation import BLEND, fit_procedure, hold_out
 from blender.evaluation.intervals import compare
 from blender.methods import METHODS, Blend, Method, Problem, averaging_objective
 from blender.methods.stack import Elimination, Stack, linear_only
@@ -54,18 +54,17 @@ class Refits:
     """The rows and the method that stand in for a blend when it must be fitted many times."""
 
     problem: Problem
-    library: Library
     method: Method
     method_words: str
     rows_words: str  # empty if all rows are used
 
     @classmethod
-    def of(cls, problem: Problem, library: Library, stacked: bool) -> Refits:
-        sample, library = _sampled(problem, library)
+    def of(cls, problem: Problem, stacked: bool) -> Refits:
+        sample = _sampled(problem)
         rows = "" if sample is problem else f" (on {len(sample.source):,} of the rows)"
         if stacked:
-            return cls(sample, library, LINEAR_STACK, "the linear stack", rows)
-        return cls(sample, library, METHODS["weights"], "the best weights", rows)
+            return cls(sample, LINEAR_STACK, "the linear stack", rows)
+        return cls(sample, METHODS["weights"], "the best weights", rows)
 
 
 def losses_without(refits: Refits, names: list[str], fixed: Blend | None) -> Losses:
@@ -82,10 +81,10 @@ def scores_by_size(refits: Refits) -> Sizes:
     for size in sizes:
         limited = problem.options.model_copy(update={"max_models": size if size < problem.members else None})
         held_out = hold_out(replace(problem, options=limited), refits.method, NO_WEIGHTS)
-        answers[str(size)] = held_out.answers["blend"]
+        answers[str(size)] = held_out.answers[BLEND]
     # Each size is a baseline for the blend of all the models, which was fitted last.
-    held_out = replace(held_out, answers={"blend": held_out.answers["blend"]} | answers)
-    gains = compare(problem.scorer, refits.library, [held_out], problem.options.seed)[1]
+    held_out = replace(held_out, answers={BLEND: held_out.answers[BLEND]} | answers)
+    gains = compare(problem, [held_out])[1]
     clearly_worse = {name for name, gain in gains.items() if gain.gain > 0 and not gain.within_noise}
     return Sizes(
         scores={size: gains[str(size)].baseline for size in sizes},
@@ -94,20 +93,23 @@ def scores_by_size(refits: Refits) -> Sizes:
     )
 
 
-def _sampled(problem: Problem, library: Library) -> tuple[Problem, Library]:
+def _sampled(problem: Problem) -> Problem:
     rows = subsample(len(problem.source), SAMPLE_ROWS)
     block = problem.plan.block[rows]
     if rows.step == 1 or len(np.unique(block)) < len(problem.everything):
-        return problem, library
+        return problem
 
     def of_rows(column: Array | None) -> Array | None:
         return None if column is None else column[rows]
 
-    y, weight = problem.y[:, rows].copy(), of_rows(library.weight)
     source = Source(problem.task, [member[:, rows].copy() for member in problem.source.members])
-    return (
-        replace(problem.with_source(source), y=y, weight=weight, plan=replace(problem.plan, block=block)),
-        replace(library, y=y, weight=weight, groups=of_rows(library.groups), time=of_rows(library.time)),
+    layout = problem.layout
+    return replace(
+        problem.with_source(source),
+        y=problem.y[:, rows].copy(),
+        weight=of_rows(problem.weight),
+        plan=replace(problem.plan, block=block),
+        layout=Layout(of_rows(layout.folds), of_rows(layout.groups), of_rows(layout.time)),
     )
 
 

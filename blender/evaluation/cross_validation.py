@@ -6,15 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blender.core.arrays import NO_ITEM, Array, take_rows
+from blender.core.arrays import NO_ITEM, Array, subsample, take_rows
 from blender.core.decisions import Decision
 from blender.core.plan import Blocks, Split
 from blender.core.threads import each, report
-from blender.methods import Blend, Fit, Method, Problem, plain_mean
-from blender.postprocess import Calibration, calibrate, learn_decision
+from blender.evaluation import baselines
+from blender.evaluation.baselines import BEST_SINGLE
+from blender.methods import Blend, Fit, Method, Problem
+from blender.postprocess import Calibration, calibrate, decision_for_test, learn_decision
 from blender.solvers import Batch, Rows, Source
 
 PROGRESS_LABEL = "Scoring on held-out rows"
+BLEND, PLAIN_DECISION = "blend", "plain decision"  # the latter is the blend without its learned decision
+DECIDING_ROWS = 100_000  # of the test rows
+REFITTED_ROWS = 5_000  # give a variance to within a few percent
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ class Procedure:
         return self.calibration.apply(scores) if self.calibration else scores
 
 
+@dataclass(frozen=True)
+class Refitted:
+    """What the fits on all rows answer for some of the held-out rows."""
+
+    sample: slice  # of those rows
+    answers: dict[str, Array]
+
+
 @dataclass
 class HeldOut:
     """One repeat's answers for the rows that it held out, in the library's row order."""
@@ -51,15 +64,16 @@ class HeldOut:
     index: Array
     fold: Array
     scores: Array
-    answers: dict[str, Array]  # "blend", "best single" and "mean"
+    answers: dict[str, Array]  # of the blend, and then of each baseline
+    refitted: Refitted | None = None
 
 
 @dataclass(frozen=True)
 class _FoldResult:
     index: Array
     scores: Array
-    answers: Array
-    best_single: Array
+    answers: dict[str, Array]
+    best_member: int
 
 
 def prepared(source: Source, members: Array, calibrations: list[Calibration] | None) -> Source:
@@ -80,7 +94,8 @@ def fit_procedure(problem: Problem, method: Method, fixed: Array, blocks: Blocks
     member_calibrations = _calibrate_members(problem, members, blocks)
     source = prepared(problem.source, members, member_calibrations)
     if source is not problem.source:
-        problem = problem.with_source(source)
+        test = None if problem.test is None else prepared(problem.test, members, member_calibrations)
+        problem = problem.with_source(source, test)
 
     if method.build:
         fit = Fit(method.build(source, fixed, problem.metric.k))
@@ -113,9 +128,21 @@ def _fit_postprocessing(problem: Problem, fit: Fit, blocks: Blocks) -> tuple[Cal
     if how:
         calibration = calibrate(how, problem.task, scores, rows.y, rows.weight)
         scores = calibration.apply(scores)
-    if learns_decision:
+    if learns_decision and (test_scores := _scores_to_decide_for(problem, fit, blocks)) is not None:
+        test_scores = calibration.apply(test_scores) if calibration else test_scores
+        decision = decision_for_test(problem.scorer, scores, rows.y, test_scores)
+    elif learns_decision:
         decision = learn_decision(problem.scorer, scores, rows.y, rows.weight)
     return calibration, decision
+
+
+def _scores_to_decide_for(problem: Problem, fit: Fit, blocks: Blocks) -> Array | None:
+    """Test rows have no weights, and none of the labels that a user's function needs."""
+    if not fit.decides_for_test or problem.test is None or blocks != problem.everything:
+        return None
+    if problem.weight is not None or problem.metric.custom:
+        return None
+    return problem.test.sampled(DECIDING_ROWS).rows().join(fit.blend.predict)
 
 
 def _learns_decision(problem: Problem, blend: Blend) -> bool:
@@ -124,8 +151,11 @@ def _learns_decision(problem: Problem, blend: Blend) -> bool:
     return problem.metric.tuned or blend.ranks  # ranks say nothing of where one half lies
 
 
-def hold_out(problem: Problem, method: Method, fixed: Array) -> HeldOut:
-    """Each outer fold's rows, as predicted by the procedure and the two baselines fitted without them."""
+def hold_out(problem: Problem, method: Method, fixed: Array, final: Procedure | None = None) -> HeldOut:
+    """Each outer fold's rows, as predicted by the procedure and the baselines fitted without them.
+
+    With the `final` procedure, which was fitted on all rows, the intervals can allow for the fit's own variance.
+    """
     results, size = _run_folds(problem, method, fixed), len(problem.source)
     fold = np.full(size, -1)
     for number, result in enumerate(results):
@@ -140,21 +170,36 @@ def hold_out(problem: Problem, method: Method, fixed: Array) -> HeldOut:
                 column[result.index] = values
         return held.take(whole)
 
-    answers = {
-        "blend": in_row_order([result.answers for result in results]),
-        "best single": in_row_order([result.best_single for result in results]),
-        "mean": held.take(problem.scorer.plain.apply(problem.source.rows().join(plain_mean(problem).predict))),
-    }
-    return HeldOut(index, fold[index], in_row_order([result.scores for result in results]), answers)
+    by_name = {name: [result.answers[name] for result in results] for name in results[0].answers}
+    members = [result.best_member for result in results]
+    if len(set(members)) > 1 and (rescaled := baselines.on_one_scale(problem, set(members))):
+        by_name[BEST_SINGLE] = [take_rows(rescaled[result.best_member], result.index) for result in results]
+    answers = {name: in_row_order(parts) for name, parts in by_name.items()}
+    refitted = None if final is None else _refitted(problem, final, index)
+    return HeldOut(index, fold[index], in_row_order([result.scores for result in results]), answers, refitted)
+
+
+def _refitted(problem: Problem, final: Procedure, index: Array) -> Refitted:
+    sample = subsample(len(index), REFITTED_ROWS)
+    source = problem.source.taken(index[sample])
+    answers = _answers(problem, final, problem.everything, source.rows(), final.predict(source))
+    return Refitted(sample, answers)
+
+
+def _answers(problem: Problem, procedure: Procedure, train: Blocks, rows: Rows, scores: Array) -> dict[str, Array]:
+    """For these rows, of which `scores` are the procedure's, by it and by the baselines fitted on `train`."""
+    answers = {BLEND: procedure.decision.apply(scores)} | baselines.answers(problem, train, rows)
+    if problem.metric.tuned and not (procedure.blend.decides or procedure.blend.ranks or problem.task.lists):
+        answers[PLAIN_DECISION] = problem.scorer.plain.apply(scores)
+    return answers
 
 
 def _run_folds(problem: Problem, method: Method, fixed: Array) -> list[_FoldResult]:
     def run(split: Split) -> _FoldResult:
         procedure, _, prepared_problem = fit_procedure(problem, method, fixed, split.train)
-        held = prepared_problem.rows(split.held)
-        scores = procedure.scores(held)
-        best = take_rows(problem.source.members[problem.best_member(split.train)], held.index)
-        return _FoldResult(held.index, scores, procedure.decision.apply(scores), problem.scorer.plain.apply(best))
+        held, scores = problem.rows(split.held), procedure.scores(prepared_problem.rows(split.held))
+        answers = _answers(problem, procedure, split.train, held, scores)
+        return _FoldResult(held.index, scores, answers, problem.best_member(split.train))
 
     splits = problem.plan.splits
     small_folds = len(problem.rows(splits[0].held).batches) == 1  # larger ones share the threads batch by batch

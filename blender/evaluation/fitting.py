@@ -8,24 +8,19 @@ import numpy as np
 
 from blender.core.errors import BlendError
 from blender.core.findings import Finding
+from blender.core.layout import Layout
 from blender.core.library import Library, Model
 from blender.core.options import Options
+from blender.core.plan import Plan
 from blender.evaluation.cross_validation import HeldOut, Procedure, fit_procedure, hold_out
 from blender.evaluation.intervals import Gain, compare
 from blender.evaluation.model_scores import ModelScores
-from blender.evaluation.splits import make_plans
-from blender.evaluation.twins import has_split_twins
-from blender.methods import METHODS, Problem
+from blender.evaluation.splits import draws_rows_at_random, make_plans, plans_of_stretches
+from blender.methods import METHODS, Problem, dependence
 from blender.methods.selection import Selection
 from blender.metrics import Metric, plain_decision
 from blender.solvers import Source
 
-SPLIT_TWINS = Finding(
-    "groups",
-    None,
-    "Training rows have near-twins in other folds, and test rows have none, so the blend stays linear.",
-    "If rows come in groups, name them with --groups.",
-)
 INTERRUPTED = "interrupted: this is the best blend so far, and it has no held-out score"
 
 
@@ -73,20 +68,26 @@ def source_for_test(library: Library, members: list[Model]) -> Source | None:
 
 def make_problems(library: Library, members: list[Model], options: Options, scores: ModelScores) -> list[Problem]:
     """One for each repeat."""
-    assert library.y is not None
+    y = library.y
+    assert y is not None
     source, member_scores = oof_source(library, members), np.array([scores.by_name[model.name] for model in members])
-    return [
-        Problem(source, library.y, library.weight, scores.scorer, plan, options, member_scores)
-        for plan in make_plans(library, options)
-    ]
+    layout, test = Layout(library.folds, library.groups, library.time), source_for_test(library, members)
+
+    def planned(plans: list[Plan]) -> list[Problem]:
+        return [
+            Problem(source, y, library.weight, scores.scorer, plan, options, member_scores, layout, test)
+            for plan in plans
+        ]
+
+    problems = planned(make_plans(library, options))
+    if not draws_rows_at_random(library, options):
+        return problems
+    stretches = dependence.clusters(problems[0], problems[0].everything)
+    return problems if stretches is None else planned(plans_of_stretches(library, options, stretches))
 
 
 def _cross_validated(library: Library, selection: Selection, options: Options, scores: ModelScores) -> Fitted:
     method, problems = METHODS[selection.method], make_problems(library, selection.members, options, scores)
-    findings = []
-    if _would_learn_from_twins(library, selection, problems[0]):
-        problems = [replace(problem, split_twins=True) for problem in problems]
-        findings.append(SPLIT_TWINS)
     validation = problems[0].plan.description
     if len(problems) > 1:
         validation += f", {len(problems)} repeats"
@@ -95,12 +96,13 @@ def _cross_validated(library: Library, selection: Selection, options: Options, s
     explanation = [*selection.notes, *final.notes]
     if decision := procedure.decision.describe():
         explanation.append(decision)
-    fitted = Fitted(selection.members, procedure, explanation, findings, final.history, validation)
+    fitted = Fitted(selection.members, procedure, explanation, final.findings, final.history, validation)
     interrupted = replace(fitted, explanation=[*explanation, INTERRUPTED])
     if final.interrupted:
         return interrupted
-    repeats = []
+    first = problems.pop(0)
     try:
+        repeats = [hold_out(first, method, selection.weights, procedure)]
         while problems:  # taken off the list, so that each one's caches are freed in turn
             repeats.append(hold_out(problems.pop(0), method, selection.weights))
     except KeyboardInterrupt:
@@ -108,17 +110,10 @@ def _cross_validated(library: Library, selection: Selection, options: Options, s
             raise
         return interrupted  # a long search is worth keeping without its score
 
-    score, gains = compare(scores.scorer, library, repeats, options.seed)
+    score, gains = compare(first, repeats)
     if not np.isfinite(score):
         return replace(fitted, held_out=repeats[0])
     return replace(fitted, held_out=repeats[0], score=score, gains=gains)
-
-
-def _would_learn_from_twins(library: Library, selection: Selection, problem: Problem) -> bool:
-    if selection.method != "auto" or library.task.lists:
-        return False
-    test = source_for_test(library, selection.members)
-    return test is not None and has_split_twins(problem, test)
 
 
 def _unfitted(library: Library, selection: Selection, metric: Metric | None) -> Procedure:

@@ -1,4 +1,8 @@
-"""Held-out scores side by side, with a paired interval for the blend's gain over each baseline."""
+"""Held-out scores side by side, with a paired interval for the blend's gain over each baseline.
+
+The gain on new rows differs from the held-out gain for two reasons: the held-out rows are a sample, and so are the rows
+that the blend was fitted on. The second also ties the folds' errors together, which the first alone would miss.
+"""
 
 from __future__ import annotations
 
@@ -7,17 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from blender.core.arrays import Array
-from blender.core.library import Library
-from blender.core.threads import each
-from blender.evaluation.cross_validation import HeldOut
-from blender.metrics import Scorer
+from blender.evaluation.cross_validation import BLEND, HeldOut, Refitted
+from blender.methods import Problem, dependence
+from blender.metrics import noise
 
-DRAWS = 20
-T_95 = 2.09  # Student's t for DRAWS - 1 degrees of freedom
-SPLIT_ROWS = 20_000  # from here a twentieth of the rows is enough to score on its own
-HALVES = 2 * DRAWS  # drawn from fewer rows; they overlap, so each tells less
-CELLS_FOR_HALVES = 10 * DRAWS  # enough for the halves to differ
-FEWEST_DEFINED = DRAWS // 2  # subsets with a score, below which there is no interval
+T_95 = 2.09  # Student's t for the subsets' 19 degrees of freedom
+FIT_VARIANCE_FACTOR = 1.25  # up to 2 in theory; less, since a fit that has seen a row differs by more on it
+MOST_FOLD_FACTOR = 4.0  # that of five folds: fits on still more of the rows differ mostly by their random trees
 
 
 @dataclass(frozen=True)
@@ -34,67 +34,48 @@ class Gain:
         return self.low is None or self.high is None or self.low <= 0 <= self.high
 
 
-def compare(scorer: Scorer, library: Library, repeats: list[HeldOut], seed: int) -> tuple[float, dict[str, Gain]]:
-    """The blend's held-out score, averaged over the repeats, and its gains.
+def compare(problem: Problem, repeats: list[HeldOut]) -> tuple[float, dict[str, Gain]]:
+    """The blend's held-out score, averaged over the repeats, and its gains."""
+    first, sign = repeats[0], 1 if problem.metric.greater_is_better else -1
+    scores = {name: float(np.mean([score(problem, held, name) for held in repeats])) for name in first.answers}
+    subsets = _subsets(problem, first.index)
+    departures = {name: subsets.departures(answers) for name, answers in first.answers.items()}
+    of_fit = _fit_variances(problem, first, first.refitted) if first.refitted else {}
 
-    The interval comes from how the gain varies over subsets of the rows, which works for any metric. A subset that
-    holds the share f of the rows departs from the whole with (1 - f) / f times the whole's variance. Groups, and
-    stretches of time, are taken or left whole.
+    gains = {}
+    for name in [name for name in scores if name != BLEND]:
+        gain = sign * (scores[BLEND] - scores[name])
+        variance = noise.variance(departures[BLEND] - departures[name]) + np.nan_to_num(of_fit.get(name, 0))
+        margin = T_95 * float(variance) ** 0.5
+        interval = (gain - margin, gain + margin) if np.isfinite(margin) else (None, None)
+        gains[name] = Gain(scores[name], gain, *interval)
+    return scores[BLEND], gains
+
+
+def score(problem: Problem, held_out: HeldOut, name: str) -> float:
+    weight = None if problem.weight is None else problem.weight[held_out.index]
+    return problem.scorer.score(problem.y.take(held_out.index, axis=1), held_out.answers[name], weight)
+
+
+def _fit_variances(problem: Problem, held_out: HeldOut, refitted: Refitted) -> dict[str, float]:
+    """Of each gain, from how the folds' fits differ from the fit on all rows.
+
+    A fit on the share q of the rows differs from that one with (1 - q) / q times that one's own variance.
     """
-    assert library.y is not None
-    y, weight, first = library.y, library.weight, repeats[0]
-    names = list(first.answers)  # the blend, then the baselines
-
-    def scores(held: HeldOut, rows: Array | slice) -> list[float]:
-        index = held.index[rows]
-        truth, weights = y.take(index, axis=1), None if weight is None else weight[index]
-        if weights is not None and not weights.any():
-            return [np.nan] * len(names)
-        return [scorer.score(truth, held.answers[name][:, rows], weights) for name in names]
-
-    whole = np.array([scores(held, slice(None)) for held in repeats])
-    subsets = _subsets(library, first.index, np.random.default_rng(seed))
-    cells = 0 if scorer.metric.custom else len(first.index)  # 0 keeps a user's function on one thread
-    parts = np.array(each(lambda rows: scores(first, rows), subsets, cells=cells)).reshape(-1, len(names))
-    shares = np.array([len(rows) / len(first.index) for rows in subsets])
-
-    sign = 1 if scorer.metric.greater_is_better else -1
-    gains, means = {}, whole.mean(axis=0)
-    for column, name in enumerate(names[1:], 1):
-        gain = float(sign * (means[0] - means[column]))
-        departures = parts[:, 0] - parts[:, column] - whole[0, 0] + whole[0, column]
-        gains[name] = Gain(float(means[column]), gain, *_interval(gain, departures, shares))
-    return float(means[0]), gains
+    index = held_out.index[refitted.sample]
+    subsets = _subsets(problem, index)
+    changes = {
+        name: subsets.departures(held_out.answers[name][:, refitted.sample]) - subsets.departures(answers)
+        for name, answers in refitted.answers.items()
+    }
+    trained_share = np.mean([len(problem.rows(split.train)) for split in problem.plan.splits]) / len(problem.source)
+    factor = FIT_VARIANCE_FACTOR * min(trained_share / (1 - trained_share), MOST_FOLD_FACTOR)
+    factor *= len(index) / len(held_out.index)
+    return {name: factor * noise.variance(changes[BLEND] - change) for name, change in changes.items()}
 
 
-def _interval(gain: float, departures: Array, shares: Array) -> tuple[float | None, float | None]:
-    variances = departures**2 * shares / (1 - shares)
-    variances = variances[np.isfinite(variances)]
-    if len(variances) < FEWEST_DEFINED:
-        return None, None
-    margin = T_95 * float(variances.mean()) ** 0.5
-    return gain - margin, gain + margin
-
-
-def _subsets(library: Library, index: Array, random: np.random.Generator) -> list[Array]:
-    """Positions among the held-out rows: disjoint parts of many rows, or random halves of few."""
-    if len(index) >= SPLIT_ROWS:
-        cell = _cells(library, index, DRAWS, random)
-        subsets = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
-    else:
-        cell = _cells(library, index, CELLS_FOR_HALVES, random)
-        subsets = []
-        for _ in range(HALVES):
-            is_taken = random.permutation(cell.max() + 1) % 2 == 1
-            subsets.append(np.flatnonzero(is_taken[cell]))
-    return [rows for rows in subsets if 0 < len(rows) < len(index)]
-
-
-def _cells(library: Library, index: Array, cells: int, random: np.random.Generator) -> Array:
-    """Each row's cell, of those that subsets are made from."""
-    if library.time is not None:
-        moment = np.unique(library.time[index], return_inverse=True)[1]
-        return (moment * DRAWS // (moment.max() + 1)).astype(np.int16)
-    if library.groups is not None:
-        return (random.permutation(library.groups.max() + 1) % cells).astype(np.int16)[library.groups[index]]
-    return random.integers(cells, size=len(index), dtype=np.int16)
+def _subsets(problem: Problem, index: Array) -> noise.Subsets:
+    clusters = dependence.clusters(problem, problem.everything)
+    weight = None if problem.weight is None else problem.weight[index]
+    clusters = None if clusters is None else clusters[index]
+    return noise.Subsets.draw(problem.scorer, problem.y.take(index, axis=1), weight, clusters, problem.options.seed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +35,20 @@ def make_plans(library: Library, options: Options) -> list[Plan]:
     return _drawn(library, options)
 
 
+def draws_rows_at_random(library: Library, options: Options) -> bool:
+    """Nothing that the user gave says which rows belong together."""
+    if library.time is not None or library.groups is not None:
+        return False
+    if options.folds is not None:
+        return fold_count(options) is not None
+    return library.folds is None or bool(options.given() & {"holdout", "repeats"})
+
+
+def plans_of_stretches(library: Library, options: Options, stretches: Array) -> list[Plan]:
+    """For rows that resemble their neighbours, which shuffled folds would flatter."""
+    return _drawn(replace(library, groups=stretches), options, "neighbouring rows")
+
+
 def _refuse_clashes(options: Options, own_folds: bool) -> None:
     clashes = [("folds", "holdout"), ("time", "repeats"), ("time", "groups")]
     if own_folds:
@@ -43,7 +58,7 @@ def _refuse_clashes(options: Options, own_folds: bool) -> None:
             raise BlendError(f"{flag(first)} and {flag(second)} each decide which rows are held out. Give one.")
 
 
-def _drawn(library: Library, options: Options) -> list[Plan]:
+def _drawn(library: Library, options: Options, group_words: str = "whole groups") -> list[Plan]:
     """Folds or a holdout at random. Groups are not stratified: StratifiedGroupKFold takes seconds per 10,000."""
     assert library.y is not None
     rows, groups = library.y.shape[1], library.groups
@@ -63,7 +78,7 @@ def _drawn(library: Library, options: Options) -> list[Plan]:
             strata = None  # StratifiedKFold needs one class that reaches every fold
         description = f"{n_splits} folds" if strata is None else f"{n_splits} stratified folds"
     if groups is not None:
-        description += " of whole groups"
+        description += f" of {group_words}"
 
     # Each call of `split` draws on from this generator, as in RepeatedKFold.
     random = np.random.RandomState(options.seed)

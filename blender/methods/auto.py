@@ -1,12 +1,23 @@
-"""The default: the best blend we know how to make. docs/methods.md has the evidence for each part."""
+"""The default: the best blend we know how to make. docs/auto.md explains each part."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from blender.core.arrays import Array
+from blender.core.findings import Finding
 from blender.core.plan import Blocks
-from blender.methods import stack, weights
-from blender.methods.base import Blend, Fit, cross_predict
+from blender.methods import challengers, stack, weights
+from blender.methods.base import Fit
 from blender.methods.problem import Problem
+from blender.methods.shift import shift
+
+NEW_CASES = Finding(
+    "groups",
+    None,
+    "Test rows lie farther from the training rows than held-out rows do, so the blend uses no trees or kernel.",
+    "If rows come in groups or periods, --groups or --time gives a truer held-out score.",
+)
 
 
 def select(problem: Problem, blocks: Blocks, most_models: int) -> Array:
@@ -18,29 +29,21 @@ def select(problem: Problem, blocks: Blocks, most_models: int) -> Array:
 def auto(problem: Problem, blocks: Blocks) -> Fit:
     if problem.task.lists:
         return weights.weights(problem, blocks)
-    learners = []
-    if not problem.split_twins:
-        learners += [stack.TREES, stack.KERNEL]
-    learners.append(stack.AVERAGE)
+    trial, findings = _stacked(problem, blocks)
+    if problem.task.numeric:
+        trial = trial.bounded(problem, blocks)
+    if simpler := challengers.winner(problem, blocks, trial):
+        return simpler
+    trial, shifts = stack.hedged(problem, blocks, trial)
+    return replace(trial.fit(), findings=[*findings, *shifts], decides_for_test=problem.task.probabilities)
+
+
+def _stacked(problem: Problem, blocks: Blocks) -> tuple[stack.Trial, list[Finding]]:
+    if stack.amplifies_leader(problem, blocks):  # and so would any correction
+        return stack.with_leader_capped(problem, blocks), []
+    learners, findings = [stack.TREES, stack.KERNEL], []
+    if shift(problem).farther:
+        learners, findings = [], [NEW_CASES]
     if len(problem.task.outputs) > 1 or problem.source.features is not None:
         learners.append(stack.MATRIX)
-    stacked = stack.with_corrections(problem, blocks, learners)
-    if problem.metric.custom:
-        return _or_searched_weights(stacked, problem, blocks)
-    return stacked
-
-
-def _or_searched_weights(stacked: Fit, problem: Problem, blocks: Blocks) -> Fit:
-    """The stack minimises a likelihood, which a user's function may not follow. The inner folds choose."""
-    if stacked.cross_fitted is None:
-        return stacked
-
-    def searched(train: Blocks) -> Blend:
-        return problem.shared(("searched", train), lambda: weights.weights(problem, train).blend)
-
-    stack_error = problem.plain_error(*stacked.cross_fitted())
-    weights_error = problem.plain_error(*cross_predict(problem, problem.plan.inner(blocks), searched))
-    if stack_error <= weights_error:
-        return stacked
-    note = f"weights searched on {problem.metric.name}, which beat the stack on the inner folds"
-    return Fit(searched(blocks), [note])
+    return stack.with_corrections(problem, blocks, learners), findings

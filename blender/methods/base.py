@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from blender.core.arrays import Array
+from blender.core.findings import Finding
 from blender.core.plan import Blocks, Split
 from blender.core.task import Task
 from blender.methods.problem import Problem
@@ -46,6 +47,8 @@ class Fit:
     cross_fitted: Callable[[], tuple[Rows, Array]] | None = None
     history: list[float] = field(default_factory=list)  # the scores that a search tried
     interrupted: bool = False
+    decides_for_test: bool = False  # its probabilities can be trusted to say what the test rows' labels are like
+    findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,22 @@ from typing import TypeVar
 import numpy as np
 
 from blender.core.arrays import Array, take_rows
+from blender.core.decisions import Decision
+from blender.core.layout import Layout
 from blender.core.options import Options
 from blender.core.plan import Blocks, Plan
 from blender.core.task import Task
 from blender.core.threads import Memo, each
 from blender.metrics import Metric, Scorer
+from blender.postprocess import fit_scaling, learn_decision
+from blender.postprocess.calibration import FLOOR
 from blender.solvers import Rows, Source
 
 R = TypeVar("R")
 CONTENDER_CELLS = 400_000  # members x rows that may be rescored in each fold to find its best single model
 FEWEST_CONTENDERS = 4  # however large the data
+COMPARED_TEST_ROWS = 3_000
+TUNED_CONTENDERS = 3  # each costs a decision in every fold
 
 
 @dataclass
@@ -31,7 +37,8 @@ class Problem:
     plan: Plan
     options: Options
     member_scores: Array | None = None  # on all rows, where they are known already
-    split_twins: bool = False  # rows have near-twins in other folds, which flexible corrections would exploit
+    layout: Layout = field(default_factory=Layout)
+    test: Source | None = None  # the members' predictions for the test rows
     memo: Memo = field(default_factory=Memo)
 
     @property
@@ -54,6 +61,12 @@ class Problem:
     def everything(self) -> Blocks:
         return self.plan.everything
 
+    @cached_property
+    def test_rows(self) -> Rows:
+        """A sample, to compare with the training rows."""
+        assert self.test is not None
+        return self.test.sampled(COMPARED_TEST_ROWS).rows(np.float32)
+
     def shared(self, key: Hashable, compute: Callable[[], R]) -> R:
         """Computed once for all fits. What depends on labels must have its blocks in the key."""
         return self.memo.get(key, compute)
@@ -66,8 +79,8 @@ class Problem:
 
         return Rows.union(self.shared(block, partial(of_block, block)) for block in sorted(blocks))
 
-    def with_source(self, source: Source) -> Problem:
-        return replace(self, source=source, member_scores=None, memo=Memo())
+    def with_source(self, source: Source, test: Source | None = None) -> Problem:
+        return replace(self, source=source, test=test, member_scores=None, memo=Memo())
 
     def error(self, rows: Rows, answers: Array) -> float:
         return self.scorer.error(self.scorer.score(rows.y, answers, rows.weight))
@@ -76,12 +89,26 @@ class Problem:
         return self.error(rows, self.scorer.plain.apply(scores))
 
     def best_member(self, blocks: Blocks) -> int:
-        """The member that scores best on these rows. On large data only the leaders over all rows are rescored."""
+        """The member that scores best on these rows. Where that is costly, only the leaders over all rows are tried."""
         return self.shared(("best", blocks), lambda: self._best_member(blocks))
+
+    def member_decision(self, member: int, blocks: Blocks) -> Decision:
+        """The decision that a competitor would tune for this member alone."""
+
+        def learn() -> Decision:
+            rows = self.rows(blocks)
+            return self.decision(rows, take_rows(self.source.members[member], rows.index))
+
+        return self.shared(("decision", member, blocks), learn) if self.metric.tuned else self.scorer.plain
+
+    def decision(self, rows: Rows, scores: Array) -> Decision:
+        return learn_decision(self.scorer, scores, rows.y, rows.weight) if self.metric.tuned else self.scorer.plain
 
     def _best_member(self, blocks: Blocks) -> int:
         contenders = np.arange(self.members)
-        if self.member_scores is not None:
+        if self.metric.tuned:
+            contenders = self.shared("contenders", self._best_calibrated)
+        elif self.member_scores is not None:
             ranking = np.argsort([self.scorer.error(score) for score in self.member_scores], kind="stable")
             if blocks == self.everything:
                 return int(ranking[0])
@@ -91,6 +118,22 @@ class Problem:
         rows = self.rows(blocks)
 
         def error(member: int) -> float:
-            return self.plain_error(rows, take_rows(self.source.members[member], rows.index))
+            scores = take_rows(self.source.members[member], rows.index)
+            return self.error(rows, self.member_decision(member, blocks).apply(scores))
 
-        return int(contenders[np.argmin(each(error, contenders.tolist(), cells=len(rows)))])
+        cells = 0 if self.metric.custom else len(rows)  # a user's function is never called from two threads
+        return int(contenders[np.argmin(each(error, contenders.tolist(), cells=cells))])
+
+    def _best_calibrated(self) -> Array:
+        """A score under the plain decision says little of one under a tuned decision. The likelihood says more."""
+        if self.members <= TUNED_CONTENDERS or self.task.lists:
+            return np.arange(self.members)
+        rows, link = self.rows(self.everything).subsample_of_source(), self.task.link(FLOOR)
+        target = self.task.spread_out(rows.y)
+
+        def loss(member: int) -> float:
+            scores = take_rows(self.source.members[member], rows.index)
+            calibrated = fit_scaling(self.task, scores, rows.y, rows.weight).apply(scores)
+            return self.task.likelihood(link).terms(link.to(calibrated), target, rows.weight).value
+
+        return np.sort(np.argsort([loss(member) for member in range(self.members)], kind="stable")[:TUNED_CONTENDERS])

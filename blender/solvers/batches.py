@@ -56,6 +56,15 @@ class Source:
 
         return self.memo.get(member, lambda: np.stack([of_column(column) for column in self.members[member]]))
 
+    def taken(self, index: Array) -> Source:
+        """A copy of these rows."""
+        features = None if self.features is None else take_rows(self.features, index)
+        return Source(self.task, [take_rows(member, index) for member in self.members], features)
+
+    def sampled(self, most: int) -> Source:
+        """At most so many rows, evenly spaced."""
+        return self if len(self) <= most else self.taken(np.arange(len(self))[subsample(len(self), most)])
+
     def rows(self, precision: type = np.float64) -> Rows:
         """All rows in their order, for one pass."""
         step = self.batch_rows

@@ -91,6 +91,17 @@ class Objective:
 
         return self._scaled_up(self._subsample.map(of_batch, predictions))
 
+    def clustered_covariance(self, theta: Array, cluster: Array) -> Array:
+        """The gradient's, if rows of one cluster depend on each other. `cluster` runs over the whole source."""
+        loss, predictions = self._loss_at(self.rows, theta)
+
+        def of_batch(batch: Batch, prediction: Array) -> Array:
+            vectors = self._row_vectors(batch.design(self.space), batch.terms(loss, prediction).gradient)
+            return np.stack([np.bincount(cluster[batch.index], vector, cluster.max() + 1) for vector in vectors])
+
+        sums = self.basis.T @ reduce(add, self.rows.map(of_batch, predictions))
+        return sums @ sums.T
+
     def _loss_at(self, rows: Rows, theta: Array) -> tuple[Loss, list[Array]]:
         """The loss as a sum over rows, and each batch's raw prediction."""
         predictions = rows.map(lambda batch: self.raw_prediction(batch, theta))
@@ -155,7 +166,10 @@ class Objective:
 
     def _row_products(self, design: Design, factor: Array) -> Array:
         """The sum over rows of v v', v being the sum over a row's cells of factor * x."""
+        vectors = self._row_vectors(design, factor)
+        return vectors @ vectors.T
+
+    def _row_vectors(self, design: Design, factor: Array) -> Array:
         factor = factor.astype(np.float32)
         by_stretch = ((design.mean - self.pivot) * factor).sum(axis=0, keepdims=True)
-        vectors = np.concatenate([np.einsum("mcr,cr->mr", design.gaps, factor), by_stretch, factor])
-        return vectors @ vectors.T
+        return np.concatenate([np.einsum("mcr,cr->mr", design.gaps, factor), by_stretch, factor])

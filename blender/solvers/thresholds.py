@@ -86,17 +86,20 @@ def best_cut_points(task: Task, scores: Array, expected: Array, y: Array, weight
     """For quadratic kappa, from estimates of the grade or the grades' probabilities. The grades must rise."""
     weight, grades = _or_ones(weight, scores), task.grades
     if task.exclusive:
-        scores, expected, y = grades[None] @ normalised(scores), grades[None] @ expected, grades[y]
-    cuts = [_cut_points(grades, *column, weight) for column in zip(scores, expected, y, strict=True)]
+        squares = grades[None] ** 2 @ expected
+        scores, expected = grades[None] @ normalised(scores), grades[None] @ expected
+    else:
+        squares = y.astype(float) ** 2
+    cuts = [_cut_points(grades, *column, weight) for column in zip(scores, expected, squares, strict=True)]
     return Cuts(np.array(cuts), grades if task.exclusive else None, learned=True)
 
 
-def _cut_points(grades: Array, scores: Array, expected: Array, y: Array, weight: Array) -> Array:
+def _cut_points(grades: Array, scores: Array, expected: Array, squares: Array, weight: Array) -> Array:
     """Kappa is highest when the expected grade is stretched about its mean by 1 / kappa, and then rounded."""
     knots, values = isotonic_steps(scores, expected, weight)
     midpoints = (grades[1:] + grades[:-1]) / 2
-    mean = average(y, weight)
-    variance = average((y - mean) ** 2, weight)
+    mean = average(expected, weight)
+    variance = average(squares, weight) - mean**2
     kappa = 1.0
     for _ in range(KAPPA_ROUNDS):
         boundaries = mean + kappa * (midpoints - mean)

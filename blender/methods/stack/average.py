@@ -1,4 +1,4 @@
-"""The way from the stack to a calibrated weighted average, which is the steadier of the two where rows are few."""
+"""The averages that a stack can be moved toward, where they are the steadier."""
 
 from __future__ import annotations
 
@@ -6,17 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blender.core.arrays import Array
+from blender.core.arrays import TINY, Array
+from blender.core.plan import Blocks
 from blender.core.spaces import Space
 from blender.methods.averages import Average
-from blender.methods.objectives import averaging_objective, averaging_space
+from blender.methods.objectives import averaging_objective, averaging_space, stacking_loss, stacking_space
+from blender.methods.problem import Problem
 from blender.methods.stack.blend import Correction
-from blender.methods.stack.corrections import Learner, LinearFit
+from blender.methods.stack.linear import Linear, distances, trusting_weights
 from blender.postprocess import Scaling, fit_scaling
 from blender.solvers import Batch, Objective, newton
 
 L2_PENALTY = 10  # toward equal weights: a prior standard deviation of about 0.3
-TOLERANCE = 0.3  # in units of one row's loss: loose, since only a part of the step is taken
+TOLERANCE = 0.3  # in units of one row's loss
+AVERAGE_ROWS = 30_000  # enough for weights that are not negative
+INTERCEPT_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,18 @@ class AverageCorrection(Correction):
             average = self.calibration.slope * average + self.calibration.intercept
         return average - raw_prediction
 
+    def weight_change(self, linear: Linear) -> Array:
+        slope = 1.0 if self.calibration is None else float(self.calibration.slope.mean())
+        return slope * self.average.weights - linear.weights
 
-def fit_average(fit: LinearFit) -> Correction:
+
+def weighted_average(problem: Problem, blocks: Blocks) -> AverageCorrection:
+    return problem.shared(("average", blocks), lambda: _fit_weighted_average(problem, blocks))
+
+
+def _fit_weighted_average(problem: Problem, blocks: Blocks) -> AverageCorrection:
     """Probabilities are averaged as they are, not as log-odds, and then calibrated; both by their likelihood."""
-    problem, rows, space = fit.problem, fit.rows, fit.linear.space
+    rows, space = problem.rows(blocks).subsample_of_source(AVERAGE_ROWS), stacking_space(problem)
     if not problem.task.probabilities:
         objective = averaging_objective(problem, rows)
         row_loss = objective.evaluate(problem.equal_weights)[0] / len(rows)
@@ -45,10 +57,22 @@ def fit_average(fit: LinearFit) -> Correction:
     return AverageCorrection(average, calibration, space)
 
 
+def plain_average(problem: Problem, blocks: Blocks) -> Correction:
+    """The average that the linear stack is shrunk toward. It takes nothing from the labels but its level."""
+    rows, space = problem.rows(blocks).subsample_of_source(), stacking_space(problem)
+    loss = stacking_loss(problem, rows)
+    average = Average(trusting_weights(distances(problem)), space)
+    raw_prediction, target = space.to(rows.join(average.predict)), problem.task.spread_out(rows.y)
+    intercept = np.zeros((len(target), 1))
+    for _ in range(INTERCEPT_STEPS):
+        terms = loss.terms(raw_prediction + intercept, target, rows.weight)
+        step = terms.gradient.sum(axis=1, keepdims=True) / (terms.hessian.sum(axis=1, keepdims=True) + TINY)
+        intercept -= np.clip(step, -1, 1) if problem.task.probabilities else step  # Newton overshoots in log-odds
+    slope = np.ones((1 if problem.task.exclusive else len(target), 1))
+    return AverageCorrection(average, Scaling(space, slope, intercept), space)
+
+
 def _penalised_average(objective: Objective, strength: float) -> Average:
     equal, l2_penalty = np.full(objective.members, 1 / objective.members), np.full(objective.members, strength)
     weights = newton.minimise(objective, equal, newton.simplex, l2_penalty, equal, tolerance=TOLERANCE)
     return Average(weights, objective.space)
-
-
-AVERAGE = Learner("weighted average", fit_average, prior_step=0.15)

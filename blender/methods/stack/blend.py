@@ -8,6 +8,7 @@ import numpy as np
 
 from blender.core.arrays import Array
 from blender.methods.base import Blend
+from blender.methods.stack.bounds import Bounds
 from blender.methods.stack.linear import Linear
 from blender.solvers import Batch
 
@@ -19,22 +20,35 @@ class Correction:
         """What to add to the linear stack's raw prediction."""
         raise NotImplementedError
 
+    def weight_change(self, linear: Linear) -> Array:
+        """What a whole step adds to each member's weight, as far as that can be said."""
+        return np.zeros(len(linear.weights))
+
 
 @dataclass(frozen=True)
 class Stack(Blend):
     linear: Linear
     corrections: list[Correction]
     steps: Array
+    bounds: Bounds | None = None
 
     @property
     def weights(self) -> Array:  # type: ignore[override]
-        return self.linear.weights
+        sized = zip(self.corrections, self.steps, strict=True)
+        return self.linear.weights + sum(step * correction.weight_change(self.linear) for correction, step in sized)
 
     def needs(self) -> Array:
-        return np.arange(len(self.weights))
+        return np.arange(len(self.linear.weights))
+
+    def raw_prediction(self, batch: Batch) -> Array:
+        linear = self.linear.raw_prediction(batch)
+        sized = zip(self.corrections, self.steps, strict=True)
+        return linear + sum(step * correction.predict(batch, linear) for correction, step in sized)
 
     def predict(self, batch: Batch) -> Array:
-        raw_prediction = self.linear.raw_prediction(batch)
-        sized = zip(self.corrections, self.steps, strict=True)
-        total = sum(step * correction.predict(batch, raw_prediction) for correction, step in sized)
-        return self.linear.space.back(raw_prediction + total)
+        raw_prediction = self.raw_prediction(batch)
+        if self.bounds is None:
+            return self.linear.space.back(raw_prediction)
+        if len(wild := self.bounds.wild_rows(batch)):
+            raw_prediction[:, wild] = self.raw_prediction(self.bounds.tamed(batch, wild))
+        return self.bounds.apply(batch, self.linear.space.back(raw_prediction))

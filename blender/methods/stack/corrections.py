@@ -58,3 +58,4 @@ class Learner:
     name: str
     fit: Callable[[LinearFit], Correction]
     prior_step: float  # corrections overlap, so each is usually worth a part of its full step
+    flexible: bool = False  # it can single out a group of rows, and so remember their labels

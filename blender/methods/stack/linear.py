@@ -9,6 +9,7 @@ import numpy as np
 from blender.core.arrays import TINIEST, TINY, Array
 from blender.core.plan import Blocks
 from blender.core.spaces import Space
+from blender.methods import dependence
 from blender.methods.objectives import stacking_loss, stacking_space
 from blender.methods.problem import Problem
 from blender.solvers import Batch, Objective, newton, ridge
@@ -16,7 +17,12 @@ from blender.solvers import Batch, Objective, newton, ridge
 PENALTIES = np.logspace(-0.5, 5.5, 25)  # one over the prior variance of a typical model's weight
 PILOT_PENALTY = 30  # of a first, rough fit, near which the evidence is worked out
 LEAST_DISTANCE = 0.3  # so that the median model itself is not left without a penalty
+CLUSTERED_ROWS = 50_000  # with more, the penalty hardly matters
+MOST_PASSES = 3
+TRUSTED_SPENT = 0.1  # effective parameters for each label: with more, a fit's residuals say little of the noise
+MOST_SPENT = 0.95
 DISTANCE_STEP = 3  # every third row of the usual subsample: a median over members costs a sort in each
+SPACE_WORDS = {"plain": "predictions", "logit": "log-odds", "softmax": "log-probabilities"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,15 @@ def fit_linear(problem: Problem, blocks: Blocks) -> Linear:
     return fitted.linear(fitted.theta)
 
 
+def describe(problem: Problem, linear: Linear) -> str:
+    what = SPACE_WORDS.get(linear.space.name, "logs")
+    description = f"linear stack of {problem.members} models' {what}, L2 strength {linear.penalty:.3g}"
+    if problem.metric.custom:
+        stand_in = "log loss" if problem.task.probabilities else "squared error"
+        description += f", fitted by {stand_in} since {problem.metric.name} gives no gradient"
+    return description
+
+
 def distances(problem: Problem) -> Array:
     """Each member's typical distance from the members' median, over the typical member's."""
 
@@ -90,14 +105,21 @@ def _fit(problem: Problem, blocks: Blocks) -> Optimum:
         objective, prior_mean, newton.unconstrained, l2_penalty, prior_mean, hessian, tolerance=members
     )
 
-    hessian = objective.hessian(pilot)
-    dispersion = _dispersion(hessian, objective.gradient_covariance(pilot), l2_penalty)
-    gradient_at_prior = objective.evaluate(pilot)[1] - hessian @ (pilot - prior_mean)
-    l2_penalty[:members] = 0
-    strength = _best_penalty(hessian + np.diag(l2_penalty), gradient_at_prior, members, dispersion)
-    l2_penalty[:members] = strength
-
-    theta = newton.minimise(objective, pilot, newton.unconstrained, l2_penalty, prior_mean, hessian)
+    theta, cluster = pilot, None
+    if len(problem.source) <= CLUSTERED_ROWS:
+        cluster = dependence.clusters(problem, blocks)
+    for _ in range(MOST_PASSES):
+        hessian = objective.hessian(theta)
+        dispersion, spent = _dispersion(hessian, objective.gradient_covariance(theta), l2_penalty, rows.y.size)
+        if cluster is not None:
+            dispersion *= _design_effect(objective, theta, hessian + np.diag(l2_penalty), cluster)
+        gradient_at_prior = objective.evaluate(theta)[1] - hessian @ (theta - prior_mean)
+        l2_penalty[:members] = 0
+        strength = _best_penalty(hessian + np.diag(l2_penalty), gradient_at_prior, members, dispersion)
+        l2_penalty[:members] = strength
+        theta = newton.minimise(objective, theta, newton.unconstrained, l2_penalty, prior_mean, hessian)
+        if spent < TRUSTED_SPENT:
+            break
     return Optimum(space, basis, pivot, theta, hessian + np.diag(l2_penalty), dispersion, strength / dispersion)
 
 
@@ -106,13 +128,18 @@ def _typical_prediction(problem: Problem) -> Array:
     return rows.mean_prediction(stacking_space(problem)).mean(axis=1, keepdims=True)
 
 
+def trusting_weights(distance: Array) -> Array:
+    """An average that needs no labels, and trusts distant members less."""
+    return 1 / distance / (1 / distance).sum()
+
+
 def _parameters(distance: Array, columns: int) -> tuple[Array, Array]:
-    """The basis and the prior mean. The penalty shrinks toward an average that trusts distant members less, not to 0.
+    """The basis and the prior mean. The penalty shrinks toward that average, and not to 0.
 
     The parameters are each member's standardised departure from that average, its stretch, and the intercepts.
     """
     members = len(distance)
-    prior_weights = 1 / distance / (1 / distance).sum()
+    prior_weights = trusting_weights(distance)
     basis = np.eye(members + 1 + columns)
     basis[:members, :members] = (np.eye(members) - prior_weights[:, None]) / distance
     basis[:members, members] = prior_weights
@@ -121,10 +148,25 @@ def _parameters(distance: Array, columns: int) -> tuple[Array, Array]:
     return basis, prior_mean
 
 
-def _dispersion(hessian: Array, gradient_covariance: Array, l2_penalty: Array) -> float:
-    """How much noisier the gradient is than a true likelihood's, in the directions that the fit can move."""
+def _dispersion(hessian: Array, gradient_covariance: Array, l2_penalty: Array, labels: int) -> tuple[float, float]:
+    """How much noisier the gradient is than a true likelihood's, in the directions that the fit can move.
+
+    Also returns the effective parameters for each label. They shrink a fit's own residuals, which is made up for as in
+    generalised cross-validation.
+    """
     inverse = np.linalg.inv(newton.jittered(hessian + np.diag(l2_penalty)))
-    return max(float(np.vdot(inverse, gradient_covariance) / (np.vdot(inverse, hessian) + TINIEST)), TINY)
+    parameters = float(np.vdot(inverse, hessian))
+    spent = min(parameters / labels, MOST_SPENT)
+    return max(float(np.vdot(inverse, gradient_covariance)) / (parameters + TINIEST) / (1 - spent) ** 2, TINY), spent
+
+
+def _design_effect(objective: Objective, theta: Array, hessian: Array, cluster: Array) -> float:
+    """How many dependent rows say as much about the weights as one independent row would."""
+    own = slice(objective.members)
+    inverse = np.linalg.inv(newton.jittered(hessian[own, own]))
+    clustered = np.vdot(inverse, objective.clustered_covariance(theta, cluster)[own, own])
+    independent = np.vdot(inverse, objective.gradient_covariance(theta)[own, own])
+    return max(float(clustered / (independent + TINIEST)), 1.0)
 
 
 def _best_penalty(hessian: Array, gradient: Array, members: int, dispersion: float) -> float:

@@ -45,9 +45,12 @@ class Elimination:
         return self.linear.weights[members] ** 2 / (2 * np.maximum(variances, TINIEST) * self.fitted.dispersion)
 
     def without(self, member: int) -> Elimination:
+        return self.with_weight(member, 0)
+
+    def with_weight(self, member: int, weight: float) -> Elimination:
         with_weight = self.covariance @ self.jacobian[member]  # each parameter's covariance with the member's weight
         variance = max(with_weight @ self.jacobian[member], TINIEST)
-        theta = self.theta - with_weight * self.linear.weights[member] / variance
+        theta = self.theta - with_weight * (self.linear.weights[member] - weight) / variance
         return replace(self, theta=theta, covariance=self.covariance - np.outer(with_weight, with_weight) / variance)
 
 

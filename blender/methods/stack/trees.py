@@ -42,4 +42,4 @@ def fit_trees(fit: LinearFit) -> Correction:
     return TreeCorrection(feature_map, grown)
 
 
-TREES = Learner("trees", fit_trees, prior_step=0.6)
+TREES = Learner("trees", fit_trees, prior_step=0.5, flexible=True)

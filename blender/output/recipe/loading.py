@@ -6,10 +6,11 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from blender import metrics
@@ -21,6 +22,7 @@ from blender.core.manifest import Encoding
 from blender.core.task import Task
 from blender.discovery import Recorded
 from blender.evaluation.cross_validation import Procedure
+from blender.methods.stack import Stack
 from blender.metrics import Metric
 from blender.output.recipe.arrays import MAX_ARCHIVE_BYTES, read_archive
 from blender.output.recipe.base import Archive, Invalid, Place, all_distinct
@@ -198,9 +200,14 @@ def _archive(path: Path, document: Document) -> Archive:
 def _check_models(context: Context, document: Document, procedure: Procedure) -> None:
     context.require(all_distinct([model.name for model in document.models]), "a name is repeated")
     weights = procedure.weights(len(document.models))
+    linear_weights = weights
+    if isinstance(blend := procedure.blend, Stack):  # version 0.1.0 showed a stack's linear part alone
+        linear_weights = replace(procedure, blend=Stack(blend.linear, [], np.empty(0))).weights(len(weights))
     for place, (model, weight) in enumerate(zip(document.models, weights, strict=True)):
         model.check(context.at(place))
-        agrees = model.weight is not None and math.isclose(model.weight, weight, rel_tol=WEIGHT_TOLERANCE)
+        agrees = model.weight is not None and any(
+            math.isclose(model.weight, own, rel_tol=WEIGHT_TOLERANCE) for own in (weight, linear_weights[place])
+        )
         context.at(place, "weight").require(agrees, f"it differs from the weight in procedure.blend, {weight}")
 
 

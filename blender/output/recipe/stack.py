@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from blender.core.spaces import Space
-from blender.methods.stack import AverageCorrection, FeatureMap, Linear, RidgeCorrection, Stack, TreeCorrection
+from blender.methods.stack import AverageCorrection, Bounds, FeatureMap, Linear, RidgeCorrection, Stack, TreeCorrection
 from blender.output.recipe.arrays import StoredArray, store_array, store_optional_array
 from blender.output.recipe.averages import StoredAverage
-from blender.output.recipe.base import Archive, Stored, StoredKind, store
+from blender.output.recipe.base import Archive, Count, Stored, StoredKind, store
 from blender.output.recipe.calibrations import StoredScaling
 from blender.output.recipe.context import Context
 from blender.output.recipe.forest import StoredForest
@@ -205,6 +205,36 @@ class StoredLinear(Stored):
         )
 
 
+class StoredBounds(Stored):
+    widest_gaps: StoredArray
+    leader: Count
+    limits: StoredArray | None
+    firm: StoredArray | None
+    unanimous: bool
+
+    @classmethod
+    def of(cls, bounds: Bounds, archive: Archive) -> Self:
+        return cls(
+            widest_gaps=store_array(bounds.widest_gaps, archive),
+            leader=bounds.leader,
+            limits=store_optional_array(bounds.limits, archive),
+            firm=store_optional_array(bounds.firm, archive),
+            unanimous=bounds.unanimous,
+        )
+
+    def build(self, context: Context, space: Space) -> Bounds:
+        context.require_task(context.task.numeric, "a bound")
+        widest_gaps = context.at("widest_gaps").floats(self.widest_gaps, (context.members, context.columns))
+        context.at("widest_gaps").require((widest_gaps >= 0).all(), "a gap is negative")
+        context.at("leader").require(self.leader < context.members, f"it should be below {context.members}")
+        context.require((self.limits is None) == (self.firm is None), "it should have both limits and firm, or neither")
+        limits = firm = None
+        if self.limits is not None and self.firm is not None:
+            limits = context.at("limits").rising(self.limits, (context.columns, 2))
+            firm = context.at("firm").indices(self.firm, (context.columns, 2), 2)
+        return Bounds(space, widest_gaps, self.leader, limits, firm, self.unanimous)
+
+
 class StoredStack(StoredKind):
     fitted_class = Stack
 
@@ -212,6 +242,7 @@ class StoredStack(StoredKind):
     linear: StoredLinear
     stages: list[StoredStage] = Field(max_length=MAX_STAGES)
     steps: StoredArray
+    bounds: StoredBounds | None = None
 
     @classmethod
     def of(cls, fitted: Stack, archive: Archive) -> Self:
@@ -220,6 +251,7 @@ class StoredStack(StoredKind):
             linear=StoredLinear.of(fitted.linear, archive),
             stages=[store(StoredStage, stage, archive) for stage in fitted.corrections],
             steps=store_array(fitted.steps, archive),
+            bounds=None if fitted.bounds is None else StoredBounds.of(fitted.bounds, archive),
         )
 
     def build(self, context: Context) -> Stack:
@@ -230,4 +262,5 @@ class StoredStack(StoredKind):
             linear,
             [stage.build(context.at("stages", place), linear.space) for place, stage in enumerate(self.stages)],
             steps,
+            None if self.bounds is None else self.bounds.build(context.at("bounds"), linear.space),
         )
