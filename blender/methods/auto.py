@@ -41,7 +41,7 @@ def auto(problem: Problem, blocks: Blocks) -> Fit:
 def _stacked(problem: Problem, blocks: Blocks) -> tuple[stack.Trial, list[Finding]]:
     if stack.amplifies_leader(problem, blocks):  # and so would any correction
         return stack.with_leader_capped(problem, blocks), []
-    learners, findings = [stack.TREES, stack.KERNEL], []
+    learners, findings = [*stack.FORESTS, stack.KERNEL], []
     if shift(problem).farther:
         learners, findings = [], [NEW_CASES]
     if len(problem.task.outputs) > 1 or problem.source.features is not None:

@@ -24,6 +24,8 @@ LEAST_VARIANCE = 1e-6  # of the largest: a direction with less is rounding
 DISTANCE_DIGITS = 6  # squared distances that agree this far are tied, as those of exact twins must be
 CLEAR_Z = 4.0
 NEARBY = 0.02  # of the rows: as far as chance moves a row's place when a table is split at random
+SPARSER = 1.2  # whole groups give about 1, and a third of each group's rows from 1.25 to 2.5
+SHUFFLED = 0.9  # of what shuffled rows give: from here the order says nothing
 SHARE_OF_HELD = 0.5  # test rows count as interleaved if they show this much of what held-out rows show
 
 
@@ -58,8 +60,10 @@ def _compare(problem: Problem) -> Shift:
 
     held_distance, held_nearby = nearest(problem.source, held)
     test_distance, test_nearby = nearest(test, np.arange(len(test)))
-    is_declared = problem.layout.groups is not None or problem.layout.time is not None
-    return Shift(_is_larger(test_distance, held_distance), not is_declared and _keeps_place(test_nearby, held_nearby))
+    farther = _is_larger(test_distance, held_distance)
+    if farther or problem.layout.groups is not None or problem.layout.time is not None:
+        return Shift(farther)
+    return Shift(interleaved=_keeps_place(test_nearby, held_nearby) or _is_sparser(problem, test))
 
 
 def _points(problem: Problem, source: Source, index: Array) -> Array:
@@ -92,7 +96,26 @@ def _is_larger(first: Array, second: Array) -> bool:
 
 
 def _keeps_place(test_nearby: Array, held_nearby: Array) -> bool:
+    """The test rows run through the same periods or groups as the training rows, in the same order."""
     chance = 2 * NEARBY
     excess = test_nearby.mean() - chance
     is_clear = excess > CLEAR_Z * np.sqrt(chance / len(test_nearby))
     return bool(is_clear and excess > SHARE_OF_HELD * (held_nearby.mean() - chance))
+
+
+def _is_sparser(problem: Problem, test: Source) -> bool:
+    """Consecutive test rows are alike, but less so than consecutive training rows: they are a part of each group."""
+    space = stacking_space(problem)
+
+    def steps(source: Source) -> Array:
+        """The mean square of the step from one row to the next: as it is, and over what shuffled rows would give."""
+        rows = np.arange(len(source) - 1)[subsample(len(source), REFERENCE_ROWS)]
+        members = range(problem.members)[subsample(problem.members, MOST_COLUMNS)]
+        here, following = (
+            sum(Batch(source, rows + offset).member(member, space) for member in members) for offset in (0, 1)
+        )
+        square = np.mean((following - here) ** 2) + TINY
+        return np.array([square, square / (2 * np.var(here, axis=1).mean() + TINY)])
+
+    on_test = steps(test)
+    return bool(on_test[1] < SHUFFLED and (on_test > SPARSER * steps(problem.source)).all())

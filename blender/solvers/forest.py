@@ -11,7 +11,6 @@ from blender.core.arrays import TINY, Array
 from blender.core.threads import each
 
 DEPTH = 11
-LEAF_ROWS = 15
 FEATURE_SHARE = 0.3  # tried at each split, as is usual for regression forests
 LEAST_ROW_WEIGHT = 0.01  # of the mean: a row's Newton step is divided by its hessian, which may be nearly 0
 PATHS_IN_CACHE = 60_000  # (tree, row) pairs followed at once
@@ -55,7 +54,9 @@ class Forest:
         return np.concatenate(parts, axis=1)
 
 
-def grow(features: Array, gradient: Array, hessian: Array, trees: int, l2_penalty: Array, seed: int) -> Forest:
+def grow(
+    features: Array, gradient: Array, hessian: Array, trees: int, leaf_rows: int, l2_penalty: Array, seed: int
+) -> Forest:
     """Each leaf holds its rows' penalised Newton step. A tree's shape comes from a subsample, its values from all."""
     from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor
@@ -72,7 +73,7 @@ def grow(features: Array, gradient: Array, hessian: Array, trees: int, l2_penalt
         rows: Array | slice = slice(None)
         if len(table) > most_rows:
             rows = np.sort(random.permutation(len(table))[:most_rows])
-        model = ExtraTreeRegressor(max_depth=DEPTH, min_samples_leaf=LEAF_ROWS, max_features=tried, random_state=random)
+        model = ExtraTreeRegressor(max_depth=DEPTH, min_samples_leaf=leaf_rows, max_features=tried, random_state=random)
         with config_context(skip_parameter_validation=True, assume_finite=True):
             tree = model.fit(table[rows], target[rows], weight[rows], check_input=False).tree_
         leaves = tree.apply(table)

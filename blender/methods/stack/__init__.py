@@ -12,12 +12,12 @@ from blender.methods.stack.leaks import amplifies_leader, with_leader_capped
 from blender.methods.stack.linear import Linear
 from blender.methods.stack.pruning import Elimination, select
 from blender.methods.stack.ridge import KERNEL, MATRIX, RidgeCorrection
-from blender.methods.stack.trees import TREES, TreeCorrection
+from blender.methods.stack.trees import FORESTS, TreeCorrection
 
 __all__ = [
+    "FORESTS",
     "KERNEL",
     "MATRIX",
-    "TREES",
     "AverageCorrection",
     "Bounds",
     "Correction",

@@ -15,7 +15,7 @@ from blender.methods.stack.features import FeatureMap
 from blender.methods.stack.inner_folds import with_corrections
 from blender.methods.stack.linear import describe, fit_linear
 from blender.methods.stack.ridge import fit_ridge
-from blender.methods.stack.trees import TREES
+from blender.methods.stack.trees import FORESTS
 
 # The ridge step's eigendecomposition takes the cube of these in time.
 MOST_RIDGE_COLUMNS = 1_500
@@ -25,7 +25,7 @@ MOST_PRODUCTS = 6_000
 def stack(problem: Problem, blocks: Blocks) -> Fit:
     options = problem.options
     if options.meta == "trees":
-        return with_corrections(problem, blocks, [TREES]).fit()
+        return with_corrections(problem, blocks, FORESTS).fit()
     if options.meta not in (None, "linear"):
         return with_estimator(problem, blocks)
     linear = fit_linear(problem, blocks)

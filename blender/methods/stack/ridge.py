@@ -82,5 +82,5 @@ def _solved(fit: LinearFit, unsolved: RidgeCorrection, converge: bool) -> Correc
     return replace(unsolved, coefficients=coefficients)
 
 
-KERNEL = Learner("kernel", fit_kernel, prior_step=0.45, flexible=True)
-MATRIX = Learner("matrix", fit_matrix, prior_step=0.5)
+KERNEL = Learner("kernel", fit_kernel, prior_step=0.4, flexible=True)
+MATRIX = Learner("matrix", fit_matrix, prior_step=0.4)

@@ -10,7 +10,7 @@ from blender.core.arrays import TINIEST, TINY, Array
 from blender.core.losses import Loss
 from blender.solvers import Rows, newton
 
-PRIOR_DEVIATION = 0.15  # of a step from its usual value
+PRIOR_DEVIATION = 0.2  # of a step from its usual value
 NEWTON_STEPS = 2  # corrections are small, so the loss is nearly quadratic in their sizes
 
 

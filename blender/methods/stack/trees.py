@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from blender.methods.stack.features import FeatureMap
 from blender.solvers import Batch, forest, ridge
 from blender.solvers.forest import Forest
 
-FOLD_TREES = 30
+FOLD_TREES = 20
 FINAL_TREES = 120  # more trees only lower the variance, so the folds' score errs on the low side
 FINAL_TREE_ROWS = 2_000_000  # trees times rows, at most, to bound the time
 
@@ -27,7 +28,7 @@ class TreeCorrection(Correction):
         return self.forest.predict(self.feature_map.transform(batch, raw_prediction))
 
 
-def fit_trees(fit: LinearFit) -> Correction:
+def fit_trees(fit: LinearFit, leaf_rows: int) -> Correction:
     trees = FOLD_TREES
     if fit.final:
         trees = max(FOLD_TREES, min(FINAL_TREES, FINAL_TREE_ROWS // len(fit.rows)))
@@ -38,8 +39,12 @@ def fit_trees(fit: LinearFit) -> Correction:
     # A leaf's penalty is 1 in log-odds, as in XGBoost. Numbers have units of their own, and get one row's worth.
     l2_penalty = np.ones(1) if fit.problem.task.probabilities else hessian.mean(axis=1)
     features = fit.rows.join(feature_map.transform, raw_predictions)
-    grown = forest.grow(features, gradient, hessian, trees, l2_penalty, fit.problem.options.seed)
+    grown = forest.grow(features, gradient, hessian, trees, leaf_rows, l2_penalty, fit.problem.options.seed)
     return TreeCorrection(feature_map, grown)
 
 
-TREES = Learner("trees", fit_trees, prior_step=0.5, flexible=True)
+# Some libraries err in broad regions and others in narrow ones, and the inner folds size each forest on its own.
+FORESTS = [
+    Learner("trees", partial(fit_trees, leaf_rows=35), prior_step=0.4, flexible=True),
+    Learner("fine trees", partial(fit_trees, leaf_rows=6), prior_step=0.1, flexible=True),
+]
