@@ -2,54 +2,65 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
-from blender.core.arrays import TINY, Array
+from blender.core.arrays import TINY, Array, take_rows
+from blender.core.decisions import Clip, Decision
+from blender.core.errors import BlendError
 from blender.core.plan import Blocks
 from blender.core.spaces import ranks
 from blender.methods import Problem, plain_mean
-from blender.solvers import Batch, Rows
 
 BEST_SINGLE, MEAN = "best single", "mean"
 
 
-def answers(problem: Problem, train: Blocks, rows: Rows) -> dict[str, Array]:
-    """For `rows`, with the model picked and the decisions learned on `train`."""
-    member, decision = problem.best_member(train), problem.scorer.plain
-    if problem.metric.tuned:
-        training_rows = problem.rows(train)
-        decision = problem.decision(training_rows, _mean(problem, training_rows))
-    single = rows.join(lambda batch: batch.take(batch.source.members[member]))
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    scores: Array  # of all rows
+    decision: Decision
+
+    def answers(self, index: Array) -> Array:
+        return self.decision.apply(take_rows(self.scores, index))
+
+    def is_same(self, other: Baseline) -> bool:
+        return self.scores is other.scores and self.decision is other.decision
+
+
+def fit_baselines(problem: Problem, blocks: Blocks) -> dict[str, Baseline]:
+    """With the model picked, and the decisions learned, on these rows."""
+    member = problem.best_member(blocks)
+    mean = problem.shared(MEAN, lambda: problem.source.rows().join(plain_mean(problem).predict))
     return {
-        BEST_SINGLE: problem.member_decision(member, train).apply(single),
-        MEAN: decision.apply(_mean(problem, rows)),
+        BEST_SINGLE: Baseline(problem.source.members[member], problem.member_decision(member, blocks)),
+        MEAN: Baseline(mean, problem.decision(mean, blocks)),
     }
 
 
-def on_one_scale(problem: Problem, members: set[int]) -> dict[int, Array] | None:
-    """These members' answers for all rows, so that folds which picked different ones can be scored together.
-
-    That is needed where the metric ignores a model's scale, and None is returned where it does not.
-    """
-    answers = {member: problem.scorer.plain.apply(problem.source.members[member]) for member in members}
-    if answers[min(members)].dtype.kind != "f":
-        return None
-
-    def score(values: Array) -> float:
-        return problem.scorer.score(problem.y, values, problem.weight)
-
-    for rescale in (_ranked, _standardised) if problem.metric.scale_free or problem.metric.custom else ():
-        rescaled = {member: rescale(values) for member, values in answers.items()}
-        if all(np.isclose(score(rescaled[member]), score(answers[member]), rtol=1e-9, atol=0) for member in members):
-            return rescaled
-    return None
+def on_one_scale(problem: Problem, picks: list[Baseline]) -> list[Baseline]:
+    """Where a metric ignores scale, folds that picked different models can only be scored together on a common one."""
+    if not (problem.metric.scale_free or problem.metric.custom):
+        return picks
+    answers = {id(pick.scores): pick.decision.apply(pick.scores) for pick in picks}
+    example = answers[id(picks[0].scores)]
+    if example.dtype.kind != "f":
+        return picks
+    for rescale in (_ranked, _standardised):
+        if _scores_alike(problem, example, rescale(example)):
+            rescaled = {key: Baseline(rescale(values), Clip()) for key, values in answers.items()}
+            return [rescaled[id(pick.scores)] for pick in picks]
+    return picks
 
 
-def _mean(problem: Problem, rows: Rows) -> Array:
-    def of_batch(batch: Batch) -> Array:
-        return batch.cached(MEAN, lambda: plain_mean(problem).predict(batch))
-
-    return rows.join(of_batch)
+def _scores_alike(problem: Problem, answers: Array, rescaled: Array) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            scores = [problem.scorer.score(problem.y, values, problem.weight) for values in (answers, rescaled)]
+    except BlendError:  # a user's function that refuses other values does not ignore their scale
+        return False
+    return math.isclose(*scores)
 
 
 def _ranked(values: Array) -> Array:

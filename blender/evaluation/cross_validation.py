@@ -10,8 +10,7 @@ from blender.core.arrays import NO_ITEM, Array, subsample, take_rows
 from blender.core.decisions import Decision
 from blender.core.plan import Blocks, Split
 from blender.core.threads import each, report
-from blender.evaluation import baselines
-from blender.evaluation.baselines import BEST_SINGLE
+from blender.evaluation.baselines import Baseline, fit_baselines, on_one_scale
 from blender.methods import Blend, Fit, Method, Problem
 from blender.postprocess import Calibration, calibrate, decision_for_test, learn_decision
 from blender.solvers import Batch, Rows, Source
@@ -19,7 +18,7 @@ from blender.solvers import Batch, Rows, Source
 PROGRESS_LABEL = "Scoring on held-out rows"
 BLEND, PLAIN_DECISION = "blend", "plain decision"  # the latter is the blend without its learned decision
 DECIDING_ROWS = 100_000  # of the test rows
-REFITTED_ROWS = 5_000  # give a variance to within a few percent
+REFITTED_ROWS = 5_000  # enough for a variance
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,10 @@ class HeldOut:
 @dataclass(frozen=True)
 class _FoldResult:
     index: Array
+    blend: Blend
     scores: Array
-    answers: dict[str, Array]
-    best_member: int
+    answers: Array
+    baselines: dict[str, Baseline]
 
 
 def prepared(source: Source, members: Array, calibrations: list[Calibration] | None) -> Source:
@@ -170,36 +170,44 @@ def hold_out(problem: Problem, method: Method, fixed: Array, final: Procedure | 
                 column[result.index] = values
         return held.take(whole)
 
-    by_name = {name: [result.answers[name] for result in results] for name in results[0].answers}
-    members = [result.best_member for result in results]
-    if len(set(members)) > 1 and (rescaled := baselines.on_one_scale(problem, set(members))):
-        by_name[BEST_SINGLE] = [take_rows(rescaled[result.best_member], result.index) for result in results]
-    answers = {name: in_row_order(parts) for name, parts in by_name.items()}
-    refitted = None if final is None else _refitted(problem, final, index)
-    return HeldOut(index, fold[index], in_row_order([result.scores for result in results]), answers, refitted)
+    def of_baseline(picks: list[Baseline]) -> Array:
+        if all(pick.is_same(picks[0]) for pick in picks):
+            return picks[0].decision.apply(held.take(picks[0].scores))
+        picks = on_one_scale(problem, picks)
+        return in_row_order([pick.answers(result.index) for pick, result in zip(picks, results, strict=True)])
+
+    scores = in_row_order([result.scores for result in results])
+    is_undecided = all(result.answers is result.scores for result in results)
+    answers = {BLEND: scores if is_undecided else in_row_order([result.answers for result in results])}
+    answers |= {name: of_baseline([result.baselines[name] for result in results]) for name in results[0].baselines}
+    if _has_plain_decision(problem, results[0].blend):
+        answers[PLAIN_DECISION] = problem.scorer.plain.apply(scores)
+    return HeldOut(index, fold[index], scores, answers, _refitted(problem, final, index) if final else None)
+
+
+def _has_plain_decision(problem: Problem, blend: Blend) -> bool:
+    """Beside a learned one."""
+    return problem.metric.tuned and not (blend.decides or blend.ranks or problem.task.lists)
 
 
 def _refitted(problem: Problem, final: Procedure, index: Array) -> Refitted:
     sample = subsample(len(index), REFITTED_ROWS)
-    source = problem.source.taken(index[sample])
-    answers = _answers(problem, final, problem.everything, source.rows(), final.predict(source))
-    return Refitted(sample, answers)
-
-
-def _answers(problem: Problem, procedure: Procedure, train: Blocks, rows: Rows, scores: Array) -> dict[str, Array]:
-    """For these rows, of which `scores` are the procedure's, by it and by the baselines fitted on `train`."""
-    answers = {BLEND: procedure.decision.apply(scores)} | baselines.answers(problem, train, rows)
-    if problem.metric.tuned and not (procedure.blend.decides or procedure.blend.ranks or problem.task.lists):
+    scores = final.predict(problem.source.taken(index[sample]))
+    answers = {name: own.answers(index[sample]) for name, own in fit_baselines(problem, problem.everything).items()}
+    answers[BLEND] = final.decision.apply(scores)
+    if _has_plain_decision(problem, final.blend):
         answers[PLAIN_DECISION] = problem.scorer.plain.apply(scores)
-    return answers
+    return Refitted(sample, answers)
 
 
 def _run_folds(problem: Problem, method: Method, fixed: Array) -> list[_FoldResult]:
     def run(split: Split) -> _FoldResult:
         procedure, _, prepared_problem = fit_procedure(problem, method, fixed, split.train)
-        held, scores = problem.rows(split.held), procedure.scores(prepared_problem.rows(split.held))
-        answers = _answers(problem, procedure, split.train, held, scores)
-        return _FoldResult(held.index, scores, answers, problem.best_member(split.train))
+        held = prepared_problem.rows(split.held)
+        scores = procedure.scores(held)
+        return _FoldResult(
+            held.index, procedure.blend, scores, procedure.decision.apply(scores), fit_baselines(problem, split.train)
+        )
 
     splits = problem.plan.splits
     small_folds = len(problem.rows(splits[0].held).batches) == 1  # larger ones share the threads batch by batch

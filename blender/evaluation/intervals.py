@@ -64,14 +64,18 @@ def _fit_variances(problem: Problem, held_out: HeldOut, refitted: Refitted) -> d
     """
     index = held_out.index[refitted.sample]
     subsets = _subsets(problem, index)
-    changes = {
-        name: subsets.departures(held_out.answers[name][:, refitted.sample]) - subsets.departures(answers)
-        for name, answers in refitted.answers.items()
-    }
+
+    def change(name: str) -> Array:
+        in_folds = held_out.answers[name][:, refitted.sample]
+        if np.array_equal(in_folds, refitted.answers[name]):
+            return np.zeros(len(subsets.parts))
+        return subsets.departures(in_folds) - subsets.departures(refitted.answers[name])
+
+    changes = {name: change(name) for name in refitted.answers}
     trained_share = np.mean([len(problem.rows(split.train)) for split in problem.plan.splits]) / len(problem.source)
     factor = FIT_VARIANCE_FACTOR * min(trained_share / (1 - trained_share), MOST_FOLD_FACTOR)
     factor *= len(index) / len(held_out.index)
-    return {name: factor * noise.variance(changes[BLEND] - change) for name, change in changes.items()}
+    return {name: factor * noise.variance(changes[BLEND] - changes[name]) for name in changes}
 
 
 def _subsets(problem: Problem, index: Array) -> noise.Subsets:

@@ -95,14 +95,14 @@ class Problem:
     def member_decision(self, member: int, blocks: Blocks) -> Decision:
         """The decision that a competitor would tune for this member alone."""
 
-        def learn() -> Decision:
-            rows = self.rows(blocks)
-            return self.decision(rows, take_rows(self.source.members[member], rows.index))
+        return self.shared(("decision", member, blocks), lambda: self.decision(self.source.members[member], blocks))
 
-        return self.shared(("decision", member, blocks), learn) if self.metric.tuned else self.scorer.plain
-
-    def decision(self, rows: Rows, scores: Array) -> Decision:
-        return learn_decision(self.scorer, scores, rows.y, rows.weight) if self.metric.tuned else self.scorer.plain
+    def decision(self, scores: Array, blocks: Blocks) -> Decision:
+        """For `scores` of all rows, learned on these."""
+        if not self.metric.tuned:
+            return self.scorer.plain
+        rows = self.rows(blocks)
+        return learn_decision(self.scorer, take_rows(scores, rows.index), rows.y, rows.weight)
 
     def _best_member(self, blocks: Blocks) -> int:
         contenders = np.arange(self.members)
@@ -126,7 +126,8 @@ class Problem:
 
     def _best_calibrated(self) -> Array:
         """A score under the plain decision says little of one under a tuned decision. The likelihood says more."""
-        if self.members <= TUNED_CONTENDERS or self.task.lists:
+        most = int(np.clip(CONTENDER_CELLS // (len(self.source) * len(self.task.outputs)), 1, TUNED_CONTENDERS))
+        if self.members <= most or self.task.lists:
             return np.arange(self.members)
         rows, link = self.rows(self.everything).subsample_of_source(), self.task.link(FLOOR)
         target = self.task.spread_out(rows.y)
@@ -136,4 +137,4 @@ class Problem:
             calibrated = fit_scaling(self.task, scores, rows.y, rows.weight).apply(scores)
             return self.task.likelihood(link).terms(link.to(calibrated), target, rows.weight).value
 
-        return np.sort(np.argsort([loss(member) for member in range(self.members)], kind="stable")[:TUNED_CONTENDERS])
+        return np.sort(np.argsort([loss(member) for member in range(self.members)], kind="stable")[:most])

@@ -6,6 +6,7 @@ A subset that holds the share f of the rows departs from the whole with (1 - f) 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,15 +49,20 @@ class Subsets:
     def departures(self, answers: Array) -> Array:
         """Each subset's score less the whole's, scaled to have the variance of the whole's."""
 
-        def score(part: Array) -> float:
-            weight = None if self.weight is None else self.weight[part]
-            return self.scorer.score(self.y.take(part, axis=1), answers.take(part, axis=1), weight)
+        def score(place: int) -> float:
+            y, weight = self._labels[place]
+            return self.scorer.score(y, answers.take(self.parts[place], axis=1), weight)
 
         rows = self.y.shape[1]
         cells = 0 if self.scorer.metric.custom else rows  # 0 keeps a user's function on one thread
-        scores = np.array(each(score, self.parts, cells=cells))
-        shares = np.array([len(part) / rows for part in self.parts])
+        shares = np.array([y.shape[1] / rows for y, _ in self._labels])
+        scores = np.array(each(score, range(len(self.parts)), cells=cells))
         return (scores - self.scorer.score(self.y, answers, self.weight)) * np.sqrt(shares / (1 - shares))
+
+    @cached_property
+    def _labels(self) -> list[tuple[Array, Array | None]]:
+        weight = self.weight
+        return [(self.y.take(part, axis=1), None if weight is None else weight[part]) for part in self.parts]
 
 
 def variance(departures: Array) -> float:

@@ -16,7 +16,7 @@ from blender.solvers.isotonic import isotonic_steps
 
 BELOW_ALL = 1e-9  # how far under the lowest score the threshold lies that calls every row positive
 
-FACTOR_SEARCH_ROWS = 100_000  # each class costs a pass over them, three times
+FACTOR_SEARCH_ROWS = 40_000  # each class costs a pass over them, three times
 _COARSE = np.exp(np.linspace(-1.5, 1.5, 7))
 FACTOR_GRIDS = (_COARSE, _COARSE**0.5, np.exp(np.linspace(-0.3, 0.3, 7)))  # what a factor is multiplied by, in turn
 TIE_BREAK = 1e-9  # among equal scores, the smallest change wins

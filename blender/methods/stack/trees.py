@@ -14,7 +14,7 @@ from blender.methods.stack.features import FeatureMap
 from blender.solvers import Batch, forest, ridge
 from blender.solvers.forest import Forest
 
-FOLD_TREES = 20
+FOLD_TREES = 30
 FINAL_TREES = 120  # more trees only lower the variance, so the folds' score errs on the low side
 FINAL_TREE_ROWS = 2_000_000  # trees times rows, at most, to bound the time
 
@@ -28,10 +28,11 @@ class TreeCorrection(Correction):
         return self.forest.predict(self.feature_map.transform(batch, raw_prediction))
 
 
-def fit_trees(fit: LinearFit, leaf_rows: int) -> Correction:
+def fit_trees(fit: LinearFit, leaf_rows: int, share_of_trees: float) -> Correction:
     trees = FOLD_TREES
     if fit.final:
         trees = max(FOLD_TREES, min(FINAL_TREES, FINAL_TREE_ROWS // len(fit.rows)))
+    trees = round(share_of_trees * trees)
     members = fit.strongest_members(NON_LINEAR_MEMBERS, NON_LINEAR_COLUMNS)
     feature_map = FeatureMap(fit.linear.space, members, disagreement=True, predictions=True, features=True)
     raw_predictions = fit.rows.map(fit.linear.raw_prediction)
@@ -45,6 +46,6 @@ def fit_trees(fit: LinearFit, leaf_rows: int) -> Correction:
 
 # Some libraries err in broad regions and others in narrow ones, and the inner folds size each forest on its own.
 FORESTS = [
-    Learner("trees", partial(fit_trees, leaf_rows=35), prior_step=0.4, flexible=True),
-    Learner("fine trees", partial(fit_trees, leaf_rows=6), prior_step=0.1, flexible=True),
+    Learner("trees", partial(fit_trees, leaf_rows=35, share_of_trees=1), prior_step=0.4, flexible=True),
+    Learner("fine trees", partial(fit_trees, leaf_rows=6, share_of_trees=0.5), prior_step=0.1, flexible=True),
 ]
