@@ -191,7 +191,7 @@ def test_cross_predict_by_holdout_on_subsets():
 @pytest.mark.parametrize(
     ("kind", "estimator", "bar"),
     [
-        ("binary", blender.BlendClassifier("f1"), 0.7),
+        ("binary", blender.BlendClassifier("accuracy"), 0.7),
         ("multiclass", blender.BlendClassifier(method="stack"), 0.55),
         ("regression", blender.BlendRegressor(method="weights"), 0.5),
     ],

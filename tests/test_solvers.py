@@ -73,5 +73,5 @@ def test_the_simplex_step_meets_the_optimality_conditions(seed, size):
 def test_a_forest_of_plain_arrays_learns_a_step():
     features = np.random.default_rng(0).normal(size=(2, 2000))
     step = np.sign(features[:1])
-    grown = forest.grow(features, -step, np.ones_like(step), 20, np.ones(1), seed=0)
+    grown = forest.grow(features, -step, np.ones_like(step), 20, 15, np.ones(1), seed=0)
     assert np.mean(np.sign(grown.predict(features)) == step) > 0.95

@@ -80,10 +80,9 @@ def make_problems(library: Library, members: list[Model], options: Options, scor
         ]
 
     problems = planned(make_plans(library, options))
-    if not draws_rows_at_random(library, options):
-        return problems
-    stretches = dependence.clusters(problems[0], problems[0].everything)
-    return problems if stretches is None else planned(plans_of_stretches(library, options, stretches))
+    if draws_rows_at_random(library, options) and dependence.neighbours(problems[0], problems[0].everything):
+        return planned(plans_of_stretches(library, options, dependence.STRETCHES))
+    return problems
 
 
 def _cross_validated(library: Library, selection: Selection, options: Options, scores: ModelScores) -> Fitted:

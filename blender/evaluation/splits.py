@@ -44,8 +44,12 @@ def draws_rows_at_random(library: Library, options: Options) -> bool:
     return library.folds is None or bool(options.given() & {"holdout", "repeats"})
 
 
-def plans_of_stretches(library: Library, options: Options, stretches: Array) -> list[Plan]:
+def plans_of_stretches(library: Library, options: Options, fewest: int) -> list[Plan]:
     """For rows that resemble their neighbours, which shuffled folds would flatter."""
+    assert library.y is not None
+    rows = library.y.shape[1]
+    count = max(fewest, fold_count(options) or 0, math.ceil(1 / (options.holdout or 1)))
+    stretches = np.arange(rows) * count // rows
     return _drawn(replace(library, groups=stretches), options, "neighbouring rows")
 
 

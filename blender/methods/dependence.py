@@ -110,14 +110,14 @@ def clusters(problem: Problem, blocks: Blocks) -> Array | None:
         return time * STRETCHES // (time.max() + 1)
     if problem.layout.groups is not None:
         return problem.layout.groups
-    if problem.task.lists or neighbours(problem, blocks) is None:
+    if neighbours(problem, blocks) is None:
         return None
     return np.arange(rows) * STRETCHES // rows
 
 
 def _find_neighbours(problem: Problem, blocks: Blocks) -> Neighbours | None:
     sequence, columns = in_sequence(problem, blocks), len(problem.task.outputs)
-    if len(sequence) <= SORTED_RUNS:
+    if problem.task.lists or len(sequence) <= SORTED_RUNS:
         return None
 
     def runs(most_cells: int) -> Array:

@@ -24,7 +24,7 @@ from blender.solvers import Rows, Source
 R = TypeVar("R")
 CONTENDER_CELLS = 400_000  # members x rows that may be rescored in each fold to find its best single model
 FEWEST_CONTENDERS = 4  # however large the data
-COMPARED_TEST_ROWS = 3_000
+COMPARED_TEST_ROWS = 3_000  # enough for a mean square
 TUNED_CONTENDERS = 3  # each costs a decision in every fold
 
 
@@ -94,7 +94,6 @@ class Problem:
 
     def member_decision(self, member: int, blocks: Blocks) -> Decision:
         """The decision that a competitor would tune for this member alone."""
-
         return self.shared(("decision", member, blocks), lambda: self.decision(self.source.members[member], blocks))
 
     def decision(self, scores: Array, blocks: Blocks) -> Decision:

@@ -54,4 +54,4 @@ def _ridge_step(problem: Problem, blocks: Blocks) -> Correction:
     feature_map = FeatureMap(
         fit.linear.space, members, disagreement=options.disagreement, features=True, products=options.feature_weighted
     )
-    return fit_ridge(fit, feature_map)
+    return fit_ridge(fit, feature_map, converge=True)

@@ -25,7 +25,8 @@ FEWEST_CORRECTED_ROWS = 200  # with fewer, the inner folds cannot tell a correct
 TRIAL_ROWS = 30_000  # past this many rows, corrections are first tried on a subsample and must earn their refit
 CORRECTION_ROWS = 150_000  # for that refit, to bound its time
 LEAST_STEP = 0.05  # a smaller one is not worth fitting and storing its correction
-CLEAR_GAIN = 2.0  # in log-likelihood: two standard errors
+# What they must gain there, in log-likelihood. The folds refit only for two standard errors, so their score errs low.
+FINAL_GAIN, FOLD_GAIN = 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _predict_parts(linear: Linear, corrections: list[Correction], batch: Batch) 
 def _steps(problem: Problem, blocks: Blocks, learners: list[Learner], held: Rows, predictions: list[Array]) -> Array:
     prior_mean = np.array([learner.prior_step for learner in learners])
     steps, gain = fit_step_sizes(stacking_loss(problem, held), held, predictions, prior_mean)
-    if len(problem.source) > TRIAL_ROWS and gain < CLEAR_GAIN:
+    if len(problem.source) > TRIAL_ROWS and gain < (FINAL_GAIN if blocks == problem.everything else FOLD_GAIN):
         return np.zeros(len(steps))
     steps *= 1 - _memorised_shares(problem, blocks, learners, held, predictions)
     return np.where(steps < LEAST_STEP, 0, steps)

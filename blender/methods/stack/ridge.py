@@ -13,7 +13,7 @@ from blender.methods.stack.features import FeatureMap
 from blender.solvers import Batch, ridge
 
 MATRIX_COLUMNS = 600  # of all members together: its time grows with their square, in every inner fold
-BLEND_EMPHASIS = 6  # how one column of the blend bears on another is penalised less than any one member's gap
+BLEND_EMPHASIS = 3  # how one column of the blend bears on another is penalised less than any one member's gap
 FOURIER_FEATURES = 256
 GAP_FREQUENCY = 0.75  # the kernel's width along the gaps is one over this; along the blend it is 1
 WHITENING = 0.1  # 0 leaves the gaps' directions as they are, and 0.5 makes all equally long
@@ -40,18 +40,18 @@ class RidgeCorrection(Correction):
         return self.coefficients.astype(table.dtype) @ table
 
 
-def fit_ridge(fit: LinearFit, feature_map: FeatureMap) -> Correction:
-    """Linear in the standardised features."""
+def fit_ridge(fit: LinearFit, feature_map: FeatureMap, converge: bool) -> Correction:
+    """Linear in the standardised features. Without `converge` it is a single Newton step."""
     standardised = feature_map.standardised(fit.sample_features(feature_map))
     assert standardised.scale is not None
     standardised.scale[: len(fit.problem.task.outputs)] /= BLEND_EMPHASIS
-    return _solved(fit, RidgeCorrection(standardised, np.empty(0)), converge=True)
+    return _solved(fit, RidgeCorrection(standardised, np.empty(0)), converge)
 
 
 def fit_matrix(fit: LinearFit) -> Correction:
     """Every column of the blend may draw on every column of every member."""
     members = fit.strongest_members(fit.problem.members, MATRIX_COLUMNS)
-    return fit_ridge(fit, FeatureMap(fit.linear.space, members, features=True))
+    return fit_ridge(fit, FeatureMap(fit.linear.space, members, features=True), converge=False)
 
 
 def fit_kernel(fit: LinearFit) -> Correction:
@@ -82,5 +82,5 @@ def _solved(fit: LinearFit, unsolved: RidgeCorrection, converge: bool) -> Correc
     return replace(unsolved, coefficients=coefficients)
 
 
-KERNEL = Learner("kernel", fit_kernel, prior_step=0.4, flexible=True)
+KERNEL = Learner("kernel", fit_kernel, prior_step=0.55, flexible=True)
 MATRIX = Learner("matrix", fit_matrix, prior_step=0.4)

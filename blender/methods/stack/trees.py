@@ -46,6 +46,6 @@ def fit_trees(fit: LinearFit, leaf_rows: int, share_of_trees: float) -> Correcti
 
 # Some libraries err in broad regions and others in narrow ones, and the inner folds size each forest on its own.
 FORESTS = [
-    Learner("trees", partial(fit_trees, leaf_rows=35, share_of_trees=1), prior_step=0.4, flexible=True),
+    Learner("trees", partial(fit_trees, leaf_rows=35, share_of_trees=1), prior_step=0.5, flexible=True),
     Learner("fine trees", partial(fit_trees, leaf_rows=6, share_of_trees=0.5), prior_step=0.1, flexible=True),
 ]
