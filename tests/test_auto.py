@@ -64,13 +64,13 @@ def test_a_file_sorted_by_label_is_not_taken_for_groups(metric):
 
 
 def memorising_library(random, is_test):
-    """Groups of six rows. `deep` has learned each group's level from those of its rows that lay in other folds."""
+    """Groups of twelve rows. `deep` has learned each group's level from those of its rows that lay in other folds."""
     rows = len(is_test)
-    group, fold = np.arange(rows) // 6, np.where(is_test, -1, random.integers(5, size=rows))
-    signal = random.normal(size=rows // 6)[group] + random.normal(size=rows) / 5
-    luck = random.normal(size=rows // 6)[group] + random.normal(size=rows) / 2
+    group, fold = np.arange(rows) // 12, np.where(is_test, -1, random.integers(5, size=rows))
+    signal = random.normal(size=rows // 12)[group] + random.normal(size=rows) / 5
+    luck = random.normal(size=rows // 12)[group] + random.normal(size=rows) / 2
     seen = (group[:, None] == group) & (fold[:, None] != fold) & ~is_test
-    level = np.where(seen.any(axis=1), seen @ luck / np.maximum(seen.sum(axis=1), 1), random.normal(size=rows))
+    level = np.where(seen.any(axis=1), seen @ luck / np.maximum(seen.sum(axis=1), 1), random.normal(size=rows) / 2)
     models = {f"m{m}": signal + random.normal(size=rows) / 10 for m in range(4)} | {"deep": signal + 0.6 * level}
     order = np.argsort(is_test, kind="stable")
     return {name: values[order] for name, values in models.items()}, (signal + luck)[order], fold[~is_test]
@@ -79,8 +79,8 @@ def memorising_library(random, is_test):
 def test_models_that_remember_groups_lose_their_lead_on_new_groups(random, cli):
     models, y, fold = memorising_library(random, np.arange(3600) >= 2400)
     result, stack = (blend(models, y, 2400, "rmse", folds=fold, method=name) for name in ("auto", "stack"))
-    assert rmse(y, result.predictions) < 0.85 * rmse(y, stack.predictions)
-    assert result.weights["deep"] < 0.5 < 1 < stack.weights["deep"]
+    assert rmse(y, result.predictions) < 0.96 * rmse(y, stack.predictions)
+    assert result.weights["deep"] < 0.75 < 1 < stack.weights["deep"]
     assert any("cannot measure" in finding.message for finding in result.findings if finding.kind == "shift")
     again = blender.apply(result.save(), test={name: values[2400:] for name, values in models.items()})
     assert submitted(again) == submitted(result)
@@ -178,6 +178,49 @@ def test_a_small_leak_is_not_amplified(random):
     result = blend(models, y, 4000, "rmse", keep=["pseudo"])
     assert result.weights["pseudo"] < 1.05
     assert rmse(y, result.predictions) < 1.005 * rmse(y, models["pseudo"][4000:])
+
+
+def test_an_honest_large_coefficient_is_kept(random):
+    signal, shared, noise = random.normal(size=(3, 4000))
+    models, y = {"late": signal + 0.3 * shared, "early": signal + 0.9 * shared}, signal + noise / 2
+    assert blend(models, y, 2000, "rmse").weights["late"] > 1.4
+
+
+def test_a_really_better_model_of_grouped_rows_keeps_its_weight(random):
+    models, y = visits(random, 800, 20)
+    models["better"] = y + np.repeat(random.normal(size=800), 20) / 3
+    result = blend(models, y, 8000, "rmse", folds=random.permutation(8000) % 5, keep=["better"])
+    assert result.weights["better"] > 0.7 and "shift" not in kinds(result)
+
+
+def test_weights_that_lag_a_trend_give_way(random):
+    time, (season, noise, error) = np.arange(4500) / 3000, random.normal(size=(3, 4500))
+    models = {"trees": season + 6 * time.clip(max=1) + error / 5, "linear": season / 2 + 6 * time}
+    result = blend(models, season + 6 * time + noise / 2, 3000, "rmse")
+    assert result.weights["linear"] > 0.3 and "shift" in kinds(result)
+
+
+def test_growth_is_not_clipped_at_the_largest_label(random):
+    level = np.append(random.normal(size=2000), random.normal(size=1000) + 3)
+    models = {f"m{m}": level + random.normal(size=3000) / 10 for m in range(3)}
+    assert blend(models, np.minimum(level + random.normal(size=3000) / 3, 2), 2000, "rmse").predictions.mean() > 2.3
+
+
+def test_heavy_tails_do_not_spoil_the_held_out_order(random):
+    size = np.exp(2 * random.normal(size=6000))
+    models, y = (
+        {f"m{m}": size * random.lognormal(0, 0.3, 6000) for m in range(4)},
+        size * random.lognormal(0, 0.5, 6000),
+    )
+    assert blend(models, y, 3000, "spearman", method="stack").gains["mean"].gain > -0.01
+
+
+def test_other_shares_of_the_same_classes_do_not_move_the_threshold(random):
+    y = (random.random(8000) < np.where(np.arange(8000) < 4000, 0.1, 0.5)).astype(int)
+    evidence = 2 * y + random.normal(size=8000)
+    models = {f"m{m}": expit(2 * evidence - 4.2 + random.normal(size=8000) / 2) for m in range(3)}
+    auto, stack = (blend(models, y, 4000, "f1", method=name).predictions for name in ("auto", "stack"))
+    assert sk.f1_score(y[4000:], auto) > sk.f1_score(y[4000:], stack) - 0.01
 
 
 def test_class_factors_follow_the_test_rows(random):

@@ -182,7 +182,9 @@ def kaggle_command(result: Result, competition: str, output: str | None) -> str:
 
 
 def _score_title(result: Result) -> str:
-    return f"OOF {result.metric}" if result.model_scores else ""
+    if not result.model_scores:
+        return ""
+    return f"OOF {result.metric}" + (", untuned" if result.scorer and result.scorer.metric.tuned else "")
 
 
 def _first(items: list[Any], most: int) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from blender.core.plan import Blocks, Split
 from blender.core.threads import each, report
 from blender.evaluation.baselines import Baseline, fit_baselines, on_one_scale
 from blender.methods import Blend, Fit, Method, Problem
+from blender.methods.stack import Stack
 from blender.postprocess import Calibration, calibrate, decision_for_test, learn_decision
 from blender.solvers import Batch, Rows, Source
 
@@ -70,7 +71,7 @@ class HeldOut:
 @dataclass(frozen=True)
 class _FoldResult:
     index: Array
-    blend: Blend
+    procedure: Procedure
     scores: Array
     answers: Array
     baselines: dict[str, Baseline]
@@ -128,21 +129,13 @@ def _fit_postprocessing(problem: Problem, fit: Fit, blocks: Blocks) -> tuple[Cal
     if how:
         calibration = calibrate(how, problem.task, scores, rows.y, rows.weight)
         scores = calibration.apply(scores)
-    if learns_decision and (test_scores := _scores_to_decide_for(problem, fit, blocks)) is not None:
+    if fit.decides_for_test and problem.test is not None:
+        test_scores = problem.test.sampled(DECIDING_ROWS).rows().join(fit.blend.predict)
         test_scores = calibration.apply(test_scores) if calibration else test_scores
         decision = decision_for_test(problem.scorer, scores, rows.y, test_scores)
     elif learns_decision:
         decision = learn_decision(problem.scorer, scores, rows.y, rows.weight)
     return calibration, decision
-
-
-def _scores_to_decide_for(problem: Problem, fit: Fit, blocks: Blocks) -> Array | None:
-    """Test rows have no weights, and none of the labels that a user's function needs."""
-    if not fit.decides_for_test or problem.test is None or blocks != problem.everything:
-        return None
-    if problem.weight is not None or problem.metric.custom:
-        return None
-    return problem.test.sampled(DECIDING_ROWS).rows().join(fit.blend.predict)
 
 
 def _learns_decision(problem: Problem, blend: Blend) -> bool:
@@ -157,6 +150,9 @@ def hold_out(problem: Problem, method: Method, fixed: Array, final: Procedure | 
     With the `final` procedure, which was fitted on all rows, the intervals can allow for the fit's own variance.
     """
     results, size = _run_folds(problem, method, fixed), len(problem.source)
+    has_stack = any(isinstance(result.procedure.blend, Stack) for result in results)
+    if has_stack and problem.metric.order_only and problem.task.numeric:
+        results = [_levelled(problem, result) for result in results]
     fold = np.full(size, -1)
     for number, result in enumerate(results):
         fold[result.index] = number
@@ -180,7 +176,7 @@ def hold_out(problem: Problem, method: Method, fixed: Array, final: Procedure | 
     is_undecided = all(result.answers is result.scores for result in results)
     answers = {BLEND: scores if is_undecided else in_row_order([result.answers for result in results])}
     answers |= {name: of_baseline([result.baselines[name] for result in results]) for name in results[0].baselines}
-    if _has_plain_decision(problem, results[0].blend):
+    if _has_plain_decision(problem, results[0].procedure.blend):
         answers[PLAIN_DECISION] = problem.scorer.plain.apply(scores)
     return HeldOut(index, fold[index], scores, answers, _refitted(problem, final, index) if final else None)
 
@@ -200,14 +196,20 @@ def _refitted(problem: Problem, final: Procedure, index: Array) -> Refitted:
     return Refitted(sample, answers)
 
 
+def _levelled(problem: Problem, result: _FoldResult) -> _FoldResult:
+    """A few huge labels give each fold's stack a level and slope of its own, which would spoil their common order."""
+    common = problem.shared("common rows", lambda: problem.source.sampled(REFITTED_ROWS))
+    low, middle, high = np.quantile(result.procedure.predict(common), (0.25, 0.5, 0.75), axis=1, keepdims=True)
+    return replace(result, answers=(result.answers - middle) / np.where(high > low, high - low, 1))
+
+
 def _run_folds(problem: Problem, method: Method, fixed: Array) -> list[_FoldResult]:
     def run(split: Split) -> _FoldResult:
         procedure, _, prepared_problem = fit_procedure(problem, method, fixed, split.train)
         held = prepared_problem.rows(split.held)
         scores = procedure.scores(held)
-        return _FoldResult(
-            held.index, procedure.blend, scores, procedure.decision.apply(scores), fit_baselines(problem, split.train)
-        )
+        baselines = fit_baselines(problem, split.train)
+        return _FoldResult(held.index, procedure, scores, procedure.decision.apply(scores), baselines)
 
     splits = problem.plan.splits
     small_folds = len(problem.rows(splits[0].held).batches) == 1  # larger ones share the threads batch by batch

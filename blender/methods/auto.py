@@ -10,7 +10,7 @@ from blender.core.plan import Blocks
 from blender.methods import challengers, stack, weights
 from blender.methods.base import Fit
 from blender.methods.problem import Problem
-from blender.methods.shift import shift
+from blender.methods.shift import only_class_shares_differ, shift
 
 NEW_CASES = Finding(
     "groups",
@@ -35,7 +35,15 @@ def auto(problem: Problem, blocks: Blocks) -> Fit:
     if simpler := challengers.winner(problem, blocks, trial):
         return simpler
     trial, shifts = stack.hedged(problem, blocks, trial)
-    return replace(trial.fit(), findings=[*findings, *shifts], decides_for_test=problem.task.probabilities)
+    return replace(trial.fit(), findings=[*findings, *shifts], decides_for_test=_decides_for_test(problem, blocks))
+
+
+def _decides_for_test(problem: Problem, blocks: Blocks) -> bool:
+    """Test rows have no weights, nor labels for a user's function. Other class shares make the probabilities wrong."""
+    if problem.test is None or blocks != problem.everything or problem.weight is not None:
+        return False
+    metric = problem.metric
+    return problem.task.probabilities and metric.tuned and not metric.custom and not only_class_shares_differ(problem)
 
 
 def _stacked(problem: Problem, blocks: Blocks) -> tuple[stack.Trial, list[Finding]]:

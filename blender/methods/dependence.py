@@ -18,14 +18,11 @@ from blender.methods.problem import Problem
 from blender.methods.shift import shift
 from blender.solvers import Batch, Rows
 
-REACH = 2  # neighbours on either side; farther ones often lie in the next group
 # Rows times columns that are paired with their neighbours: to see whether there is dependence, and to measure it.
-SCREENED_CELLS, PAIRED_CELLS = 12_000, 100_000
-FEWEST_RUNS = 1_000  # however many columns there are
+SCREENED_CELLS, PAIRED_CELLS = 20_000, 200_000
+FEWEST_PAIRS = 2_000  # however many columns there are
 SCREENED_MEMBERS = 5
-PAIRS_WITHIN_GROUP = 0.75  # groups end, so that even pure memorising shows in only about this share of the pairs
 CLEAR_Z = 4.0  # chance gives this once in 30,000 fits
-FOLD_EFFECT_Z = 2.5  # asked only once dependence is clear
 SORTED_RUNS = 20  # labels that rise in no more runs than this were sorted, perhaps fold by fold
 STRETCHES = 20  # of time or of neighbouring rows: long enough to be about independent
 
@@ -44,33 +41,17 @@ class Neighbours:
         parted = folds[self.first] != folds[self.second]
         return Neighbours(self.first[parted], self.second[parted])
 
-    def memorised_share(self, signal: Array, residual: Array) -> float:
-        """Of what `signal` explains of its own row's residual, the share that it explains of a neighbour's too."""
+    def shared_gain(self, signal: Array, residual: Array) -> float:
+        """What `signal` explains of a neighbour's residual, over what it explains of its own row's.
+
+        A real feature gives less than 1. More than 1 is possible only for a signal made of the neighbours' labels.
+        """
         first, second = self.first, self.second
         shared = _products(signal, first, residual, second) + _products(signal, second, residual, first)
         if _z(shared) < CLEAR_Z:
             return 0.0
         own = _products(signal, first, residual, first) + _products(signal, second, residual, second)
-        return float(shared.sum() / max(PAIRS_WITHIN_GROUP * own.sum(), shared.sum()))
-
-    def show_fold_effect(self, signal: Array, residual: Array, folds: Array) -> bool:
-        """Whether `signal` follows a neighbour's label more where that lay in another fold, and so was trained on.
-
-        This tells memorising from a real feature that neighbours share, which the folds cannot affect.
-        """
-        first, second = self.first, self.second
-        changes = ((signal[:, first] - signal[:, second]) * (residual[:, first] - residual[:, second])).sum(axis=0)
-        together = folds[first] == folds[second]
-        if together.all() or not together.any():
-            return False
-
-        def is_clear(values: Array) -> bool:
-            standard_error = values.std() * np.sqrt(1 / together.sum() + 1 / (~together).sum())
-            return bool(values[together].mean() - values[~together].mean() > FOLD_EFFECT_Z * standard_error)
-
-        # The largest changes are the evidence where a class is rare, and the noise of a group's end elsewhere.
-        usual = np.quantile(np.abs(changes), PAIRS_WITHIN_GROUP)
-        return is_clear(changes) or is_clear(changes.clip(-usual, usual))
+        return float(shared.sum() / own.sum()) if own.sum() > 0 else np.inf
 
 
 def neighbours(problem: Problem, blocks: Blocks) -> Neighbours | None:
@@ -120,29 +101,28 @@ def _find_neighbours(problem: Problem, blocks: Blocks) -> Neighbours | None:
     if problem.task.lists or len(sequence) <= SORTED_RUNS:
         return None
 
-    def runs(most_cells: int) -> Array:
-        """(REACH + 1, runs): some rows, and those that follow each."""
-        starts = np.arange(len(sequence) - REACH)[subsample(len(sequence), max(most_cells // columns, FEWEST_RUNS))]
-        return sequence[starts + np.arange(REACH + 1)[:, None]]
+    def pairs(most_cells: int) -> Neighbours:
+        places = np.arange(len(sequence) - 1)[subsample(len(sequence), max(most_cells // columns, FEWEST_PAIRS))]
+        return Neighbours(sequence[places], sequence[places + 1])
 
-    if _dependence_z(problem, runs(SCREENED_CELLS)) < CLEAR_Z or _is_sorted(problem.y[:, sequence]):
+    if _dependence_z(problem, pairs(SCREENED_CELLS)) < CLEAR_Z or is_sorted(problem.y[:, sequence]):
         return None
-    first, *following = runs(PAIRED_CELLS)
-    return Neighbours(np.tile(first, REACH), np.concatenate(following))
+    return pairs(PAIRED_CELLS)
 
 
-def _dependence_z(problem: Problem, runs: Array) -> float:
-    """Of how the errors of some members' mean go together within these runs."""
-    batch, space = Batch(problem.source, runs.ravel()), averaging_space(problem)
+def _dependence_z(problem: Problem, pairs: Neighbours) -> float:
+    """Of how the errors of some members' mean go together within these pairs."""
+    batch, space = Batch(problem.source, np.concatenate([pairs.first, pairs.second])), averaging_space(problem)
     members = range(problem.members)[subsample(problem.members, SCREENED_MEMBERS)]
-    errors = sum(batch.member(member, space) for member in members) / len(members)
-    errors = errors - space.to(problem.task.spread_out(batch.take(problem.y)))
-    errors = (errors - errors.mean(axis=1, keepdims=True)).reshape(-1, *runs.shape)
-    errors /= np.abs(errors).mean(axis=(1, 2), keepdims=True) + TINIEST
-    return _z((errors[:, :1] * errors[:, 1:]).sum(axis=0).ravel())
+    mean = np.mean([batch.member(member, space) for member in members], axis=0)
+    errors = mean - space.to(problem.task.spread_out(batch.take(problem.y)))
+    errors -= errors.mean(axis=1, keepdims=True)
+    errors /= np.abs(errors).mean(axis=1, keepdims=True) + TINIEST
+    first, second = np.split(errors, 2, axis=1)
+    return _z((first * second).sum(axis=0))
 
 
-def _is_sorted(y: Array) -> bool:
+def is_sorted(y: Array) -> bool:
     """In a file sorted by label, neighbours share their label without any model having been able to use that."""
     rises, falls = (y[:, 1:] > y[:, :-1]).sum(axis=1), (y[:, 1:] < y[:, :-1]).sum(axis=1)
     return bool((np.minimum(rises, falls) < SORTED_RUNS).all())

@@ -18,6 +18,7 @@ from blender.solvers import Rows
 HESSIAN_FLOOR = 0.02  # over the typical error: limits Newton's step where all errors are large
 WEIGHT_STEPS_PER_DOUBLING = 4  # column weights are rounded, so that folds get equal losses and share Gram matrices
 LARGEST_LOG = 200  # of an answer whose square must stay finite
+ROUNDING = 1e-14
 LEAST_SIZE = 1e-12  # makes SMAPE's 0 / 0 equal to 0
 
 
@@ -87,7 +88,8 @@ def relative_squared_error(context: LossContext) -> Loss:
 
 
 def _squared_error_over(space: Space, divisors: Array) -> Loss:
-    divisors = divisors + TINY
+    # A column without any error or variance would take all the weight, and has nothing to teach.
+    divisors = np.where(divisors > ROUNDING * divisors.max(), divisors, divisors.max()) + TINY
     steps = np.round(WEIGHT_STEPS_PER_DOUBLING * np.log2(divisors.min() / divisors))
     return SquaredError(space, tuple(2 ** (steps / WEIGHT_STEPS_PER_DOUBLING)))
 

@@ -13,13 +13,14 @@ from blender.methods.averages import Average
 from blender.methods.objectives import averaging_objective, averaging_space, stacking_loss, stacking_space
 from blender.methods.problem import Problem
 from blender.methods.stack.blend import Correction
-from blender.methods.stack.linear import Linear, distances, trusting_weights
+from blender.methods.stack.linear import Linear, distances
 from blender.postprocess import Scaling, fit_scaling
 from blender.solvers import Batch, Objective, newton
 
 L2_PENALTY = 10  # toward equal weights: a prior standard deviation of about 0.3
 TOLERANCE = 0.3  # in units of one row's loss
 AVERAGE_ROWS = 30_000  # enough for weights that are not negative
+FAR = 2  # times the typical member's distance from the median
 INTERCEPT_STEPS = 8
 
 
@@ -58,10 +59,11 @@ def _fit_weighted_average(problem: Problem, blocks: Blocks) -> AverageCorrection
 
 
 def plain_average(problem: Problem, blocks: Blocks) -> Correction:
-    """The average that the linear stack is shrunk toward. It takes nothing from the labels but its level."""
+    """Equal weights, but for members that lie far from the rest. It takes nothing from the labels but its level."""
     rows, space = problem.rows(blocks).subsample_of_source(), stacking_space(problem)
     loss = stacking_loss(problem, rows)
-    average = Average(trusting_weights(distances(problem)), space)
+    weights = 1 / np.maximum(distances(problem), FAR)
+    average = Average(weights / weights.sum(), averaging_space(problem))
     raw_prediction, target = space.to(rows.join(average.predict)), problem.task.spread_out(rows.y)
     intercept = np.zeros((len(target), 1))
     for _ in range(INTERCEPT_STEPS):

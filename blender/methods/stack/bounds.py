@@ -13,8 +13,7 @@ from blender.methods.stack.linear import Linear
 from blender.solvers import Batch, Rows, Source
 
 WIDEST_GAP = 1.5  # times the widest in training, which a sound model's test rows may pass by a little
-FIRM_SHARE = 0.01  # an end of the labels' range that this share of them lie on is a real limit, such as 0 sales
-FEWEST_FIRM_ROWS = 5
+FEWEST_ZEROS = 5  # with none below them, show that 0 is a real limit, as of sales
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Bounds:
     widest_gaps: Array  # (members, columns), from the members' mean; beyond these a value is wild
     leader: int  # the member with the largest weight
     limits: Array | None = None  # (columns, 2): the labels' range, which the blend leaves only as far as a member does
-    firm: Array | None = None  # (columns, 2): 1 where it does not leave it at all
+    non_negative: Array | None = None  # (columns,): 1 where it never goes below 0
     unanimous: bool = False  # where all members give one value, so does the blend
 
     def wild_rows(self, batch: Batch) -> Array:
@@ -46,12 +45,11 @@ class Bounds:
         lowest, highest = design.gaps.min(axis=0), design.gaps.max(axis=0)
         if self.unanimous:
             scores = np.where(lowest == highest, batch.member(0), scores)
-        if self.limits is None or self.firm is None:
+        if self.limits is None or self.non_negative is None:
             return scores
-        (low, high), (low_is_firm, high_is_firm) = self.limits.T[..., None], self.firm.T[..., None]
-        low = np.where(low_is_firm, low, np.minimum(low, self.space.back(design.mean + lowest)))
-        high = np.where(high_is_firm, high, np.maximum(high, self.space.back(design.mean + highest)))
-        return np.clip(scores, low, high)
+        low = np.minimum(self.limits[:, :1], self.space.back(design.mean + lowest))
+        high = np.maximum(self.limits[:, 1:], self.space.back(design.mean + highest))
+        return np.clip(scores, np.where(self.non_negative[:, None], 0, low), high)
 
 
 def fit_bounds(problem: Problem, rows: Rows, linear: Linear, held: Rows, scores: list[Array]) -> Bounds:
@@ -65,10 +63,11 @@ def fit_bounds(problem: Problem, rows: Rows, linear: Linear, held: Rows, scores:
         return problem.plain_error(held, held.join(bounds.apply, scores))
 
     bounds = Bounds(space, WIDEST_GAP * np.max(rows.map(widest), axis=0).astype(float), int(linear.weights.argmax()))
+    if problem.metric.order_only:  # where clipping could only make ties
+        return bounds
     limits = np.stack([rows.y.min(axis=1), rows.y.max(axis=1)], axis=1).astype(float)
-    on_limit = (rows.y[:, None] == limits[..., None]).sum(axis=2)
-    firm = (on_limit >= max(FIRM_SHARE * len(rows), FEWEST_FIRM_ROWS)).astype(np.int32)
-    bounds = min(replace(bounds, limits=limits, firm=firm), bounds, key=error)
+    non_negative = ((limits[:, 0] == 0) & ((rows.y == 0).sum(axis=1) >= FEWEST_ZEROS)).astype(np.int32)
+    bounds = min(replace(bounds, limits=limits, non_negative=non_negative), bounds, key=error)
     if problem.members > 1:
         bounds = min(replace(bounds, unanimous=True), bounds, key=error)
     return bounds

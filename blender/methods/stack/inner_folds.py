@@ -24,6 +24,7 @@ from blender.solvers import Batch, Rows
 FEWEST_CORRECTED_ROWS = 200  # with fewer, the inner folds cannot tell a correction from noise
 TRIAL_ROWS = 30_000  # past this many rows, corrections are first tried on a subsample and must earn their refit
 CORRECTION_ROWS = 150_000  # for that refit, to bound its time
+PAIRS_WITHIN_GROUP = 0.8  # groups end, so that even pure memorising may show in only this share of the neighbours
 LEAST_STEP = 0.05  # a smaller one is not worth fitting and storing its correction
 # What they must gain there, in log-likelihood. The folds refit only for two standard errors, so their score errs low.
 FINAL_GAIN, FOLD_GAIN = 0.5, 2.0
@@ -60,8 +61,9 @@ class Trial:
             start = linear.raw_prediction(batch)
             return (1 - share) * raw_prediction + share * (start + correction.predict(batch, start))
 
-        steps = np.append((1 - share) * stack.steps, share)
-        stack = replace(stack, corrections=[*stack.corrections, correction], steps=steps)
+        kept = len(stack.corrections) if share < 1 else 0
+        steps = np.append((1 - share) * stack.steps[:kept], share)
+        stack = replace(stack, corrections=[*stack.corrections[:kept], correction], steps=steps)
         return Trial(stack, [*self.notes, note], self.held, self.held.map(moved, self.raw_predictions))
 
     def _scores(self, batch: Batch, raw_prediction: Array) -> Array:
@@ -142,5 +144,5 @@ def _memorised_shares(
     for place, learner in enumerate(learners):
         if learner.flexible:
             signal = np.concatenate([parts[1 + place] for parts in predictions], axis=1)
-            shares[place] = parted.memorised_share(dependence.over_source(held, signal), residual)
-    return shares
+            shares[place] = parted.shared_gain(dependence.over_source(held, signal), residual)
+    return np.minimum(shares / PAIRS_WITHIN_GROUP, 1)

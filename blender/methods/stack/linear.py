@@ -128,18 +128,13 @@ def _typical_prediction(problem: Problem) -> Array:
     return rows.mean_prediction(stacking_space(problem)).mean(axis=1, keepdims=True)
 
 
-def trusting_weights(distance: Array) -> Array:
-    """An average that needs no labels, and trusts distant members less."""
-    return 1 / distance / (1 / distance).sum()
-
-
 def _parameters(distance: Array, columns: int) -> tuple[Array, Array]:
-    """The basis and the prior mean. The penalty shrinks toward that average, and not to 0.
+    """The basis and the prior mean. The penalty shrinks toward an average that trusts distant members less, not to 0.
 
     The parameters are each member's standardised departure from that average, its stretch, and the intercepts.
     """
     members = len(distance)
-    prior_weights = trusting_weights(distance)
+    prior_weights = 1 / distance / (1 / distance).sum()
     basis = np.eye(members + 1 + columns)
     basis[:members, :members] = (np.eye(members) - prior_weights[:, None]) / distance
     basis[:members, members] = prior_weights

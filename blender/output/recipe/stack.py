@@ -209,7 +209,7 @@ class StoredBounds(Stored):
     widest_gaps: StoredArray
     leader: Count
     limits: StoredArray | None
-    firm: StoredArray | None
+    non_negative: StoredArray | None
     unanimous: bool
 
     @classmethod
@@ -218,7 +218,7 @@ class StoredBounds(Stored):
             widest_gaps=store_array(bounds.widest_gaps, archive),
             leader=bounds.leader,
             limits=store_optional_array(bounds.limits, archive),
-            firm=store_optional_array(bounds.firm, archive),
+            non_negative=store_optional_array(bounds.non_negative, archive),
             unanimous=bounds.unanimous,
         )
 
@@ -227,12 +227,15 @@ class StoredBounds(Stored):
         widest_gaps = context.at("widest_gaps").floats(self.widest_gaps, (context.members, context.columns))
         context.at("widest_gaps").require((widest_gaps >= 0).all(), "a gap is negative")
         context.at("leader").require(self.leader < context.members, f"it should be below {context.members}")
-        context.require((self.limits is None) == (self.firm is None), "it should have both limits and firm, or neither")
-        limits = firm = None
-        if self.limits is not None and self.firm is not None:
+        context.require(
+            (self.limits is None) == (self.non_negative is None),
+            "it should have both limits and non_negative, or neither",
+        )
+        limits = non_negative = None
+        if self.limits is not None and self.non_negative is not None:
             limits = context.at("limits").rising(self.limits, (context.columns, 2))
-            firm = context.at("firm").indices(self.firm, (context.columns, 2), 2)
-        return Bounds(space, widest_gaps, self.leader, limits, firm, self.unanimous)
+            non_negative = context.at("non_negative").indices(self.non_negative, (context.columns,), 2)
+        return Bounds(space, widest_gaps, self.leader, limits, non_negative, self.unanimous)
 
 
 class StoredStack(StoredKind):
