@@ -38,7 +38,7 @@ class Shift:
 
 
 def shift(problem: Problem) -> Shift:
-    """Without enough test rows to tell, neither holds."""
+    """Without enough test rows to tell, nothing holds."""
     return problem.shared("shift", lambda: _compare(problem))
 
 

@@ -81,7 +81,7 @@ def _against_drift(problem: Problem, blocks: Blocks, trial: Trial) -> tuple[Tria
     on_oof, on_test = (_trimmed_square(_lead(linear, average, rows)) for rows in sides)
     spread_on_oof, spread_on_test = (rows.mean_prediction(linear.space).var(axis=1).mean() + TINY for rows in sides)
     growth = on_test / on_oof / max(spread_on_test / spread_on_oof, 1)
-    share = 1 - (USUAL_GROWTH / growth) ** 2
+    share = 1 - (USUAL_GROWTH / max(growth, USUAL_GROWTH)) ** 2
     if share < LEAST_SHARE:
         return None
     cause = "The models disagree more on the test rows than on the OOF rows, and negative weights would multiply that"
