@@ -323,6 +323,15 @@ def test_a_rare_class_is_judged_on_all_rows():
     assert not data.inspect("logloss").findings
 
 
+def test_one_confident_positive_does_not_hide_a_models_skill():
+    random = np.random.default_rng(0)
+    table, text = random.normal(size=(2, 100_500))
+    y = (random.random(100_500) < expit(1.2 * (table + text) - 7.5)).astype(int)
+    table[np.flatnonzero(y)[0]] = 7
+    data = split({"table": expit(1.2 * table - 7), "text": expit(1.2 * text - 7)}, y, 100_000)
+    assert not left_out(data.inspect("logloss"))
+
+
 def test_folds_that_are_periods_do_not_invert_a_model():
     random = np.random.default_rng(0)
     signal, level = random.normal(size=1500), np.repeat([3.0, -3.0, 0.0], 500)

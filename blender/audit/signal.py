@@ -68,7 +68,9 @@ def _z_on_all_rows(library: Library, model: Model) -> float:
     low, high = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
     oof = model.oof.values[:, rows].astype(float)
     oof = oof - np.median(oof, axis=1, keepdims=True)
-    return covariance_z(np.clip(oof, low - high, high - low), y)  # so that no stray row rules the sum
+    oof = np.clip(oof, low - high, high - low)  # so that no stray row rules the sum
+    # Under a rare class a few confident rows still can, while a model of rare events has all its skill in such rows.
+    return max(covariance_z(oof, y), covariance_z(winsorised(oof), y), key=abs)
 
 
 def _telling_rows(library: Library, subsample: Subsample) -> float:
