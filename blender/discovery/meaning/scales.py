@@ -304,7 +304,7 @@ def _of_free_scores(evidence: ScaleEvidence, label_sources: Sequence[Source], st
     task = evidence.task
     if evidence.labels is None or "oof" not in evidence.rows:
         return {}
-    rarer = max(min((evidence.labels == 0).sum(), (evidence.labels == 1).sum()), 1)
+    rarer = max(min(int((evidence.labels == 0).sum()), int((evidence.labels == 1).sum())), 1)
     more = max(RARER_CLASS_ROWS / rarer, 1) if task.probabilities else 1
     rows = evidence.rows["oof"].subsample(int(COMPARED_ROWS * more))
     y = read_labels(label_sources, task, rows)
