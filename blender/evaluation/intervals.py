@@ -72,7 +72,9 @@ def _fit_variances(problem: Problem, held_out: HeldOut, refitted: Refitted) -> d
         return subsets.departures(in_folds) - subsets.departures(refitted.answers[name])
 
     changes = {name: change(name) for name in refitted.answers}
-    trained_share = np.mean([len(problem.rows(split.train)) for split in problem.plan.splits]) / len(problem.source)
+    trained_share = float(np.mean([len(problem.rows(split.train)) for split in problem.plan.splits])) / len(
+        problem.source
+    )
     factor = FIT_VARIANCE_FACTOR * min(trained_share / (1 - trained_share), MOST_FOLD_FACTOR)
     factor *= len(index) / len(held_out.index)
     return {name: factor * noise.variance(changes[BLEND] - changes[name]) for name in changes}
