@@ -41,7 +41,7 @@ def best_column_order(values: Array, truth: Array) -> tuple[int, ...]:
         return ()
     if not finite.all():
         values, truth = values[:, finite], truth[:, finite]
-    values, truth = _standardised(values), _standardised(truth)
+    values, truth = standardised(values), standardised(truth)
     correlations = truth @ values.T / rows
     given = np.arange(columns)
     if (correlations.argmax(axis=1) == given).all():
@@ -70,7 +70,7 @@ def _gain_z(values: Array, truth: Array, order: Array) -> float:
     return float(gains.mean() * len(gains) ** 0.5 / (gains.std() + 1 / MAX_MAGNITUDE))
 
 
-def _standardised(values: Array) -> Array:
+def standardised(values: Array) -> Array:
     """Each column's z-scores; zeros for a constant column."""
     values = np.clip(values, -MAX_MAGNITUDE, MAX_MAGNITUDE)
     return (values - values.mean(axis=1, keepdims=True)) / (values.std(axis=1, keepdims=True) + 1 / MAX_MAGNITUDE)

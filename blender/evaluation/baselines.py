@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blender.core.arrays import TINY, Array, take_rows
+from blender.core.arrays import Array, take_rows
 from blender.core.decisions import Clip, Decision
 from blender.core.errors import BlendError
 from blender.core.plan import Blocks
 from blender.core.spaces import ranks
+from blender.core.statistics import standardised
 from blender.methods import Problem, plain_mean
 
 BEST_SINGLE, MEAN = "best single", "mean"
@@ -47,7 +48,7 @@ def on_one_scale(problem: Problem, picks: list[Baseline]) -> list[Baseline]:
     example = answers[id(picks[0].scores)]
     if example.dtype.kind != "f":
         return picks
-    for rescale in (_ranked, _standardised):
+    for rescale in (_ranked, standardised):
         if _scores_alike(problem, example, rescale(example)):
             rescaled = {key: Baseline(rescale(values), Clip()) for key, values in answers.items()}
             return [rescaled[id(pick.scores)] for pick in picks]
@@ -65,7 +66,3 @@ def _scores_alike(problem: Problem, answers: Array, rescaled: Array) -> bool:
 
 def _ranked(values: Array) -> Array:
     return np.stack([ranks(column) for column in values])
-
-
-def _standardised(values: Array) -> Array:
-    return (values - values.mean(axis=1, keepdims=True)) / (values.std(axis=1, keepdims=True) + TINY)

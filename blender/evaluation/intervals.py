@@ -38,7 +38,7 @@ def compare(problem: Problem, repeats: list[HeldOut]) -> tuple[float, dict[str, 
     """The blend's held-out score, averaged over the repeats, and its gains."""
     first, sign = repeats[0], 1 if problem.metric.greater_is_better else -1
     scores = {name: float(np.mean([score(problem, held, name) for held in repeats])) for name in first.answers}
-    subsets = _subsets(problem, first.index)
+    subsets = dependence.subsets(problem, problem.everything, first.index)
     departures = {name: subsets.departures(answers) for name, answers in first.answers.items()}
     of_fit = _fit_variances(problem, first, first.refitted) if first.refitted else {}
 
@@ -63,7 +63,7 @@ def _fit_variances(problem: Problem, held_out: HeldOut, refitted: Refitted) -> d
     A fit on the share q of the rows differs from that one with (1 - q) / q times that one's own variance.
     """
     index = held_out.index[refitted.sample]
-    subsets = _subsets(problem, index)
+    subsets = dependence.subsets(problem, problem.everything, index)
 
     def change(name: str) -> Array:
         in_folds = held_out.answers[name][:, refitted.sample]
@@ -72,16 +72,8 @@ def _fit_variances(problem: Problem, held_out: HeldOut, refitted: Refitted) -> d
         return subsets.departures(in_folds) - subsets.departures(refitted.answers[name])
 
     changes = {name: change(name) for name in refitted.answers}
-    trained_share = float(np.mean([len(problem.rows(split.train)) for split in problem.plan.splits])) / len(
-        problem.source
-    )
+    trained_rows = float(np.mean([len(problem.rows(split.train)) for split in problem.plan.splits]))
+    trained_share = trained_rows / len(problem.source)
     factor = FIT_VARIANCE_FACTOR * min(trained_share / (1 - trained_share), MOST_FOLD_FACTOR)
     factor *= len(index) / len(held_out.index)
     return {name: factor * noise.variance(changes[BLEND] - changes[name]) for name in changes}
-
-
-def _subsets(problem: Problem, index: Array) -> noise.Subsets:
-    clusters = dependence.clusters(problem, problem.everything)
-    weight = None if problem.weight is None else problem.weight[index]
-    clusters = None if clusters is None else clusters[index]
-    return noise.Subsets.draw(problem.scorer, problem.y.take(index, axis=1), weight, clusters, problem.options.seed)

@@ -89,7 +89,5 @@ def _needed_lead(problem: Problem, blocks: Blocks, trial: stack.Trial, answers: 
     """Any lead will do under a user's function, which the stack's loss may have nothing to do with."""
     if problem.metric.custom:
         return 0.0
-    held, clusters = trial.held, dependence.clusters(problem, blocks)
-    clusters = None if clusters is None else clusters[held.index]
-    subsets = noise.Subsets.draw(problem.scorer, held.y, held.weight, clusters, problem.options.seed)
+    subsets = dependence.subsets(problem, blocks, trial.held.index)
     return CLEAR_LEAD * noise.variance(subsets.departures(answers) - subsets.departures(to_beat)) ** 0.5

@@ -16,6 +16,7 @@ from blender.core.plan import Blocks
 from blender.methods.objectives import averaging_space, stacking_loss
 from blender.methods.problem import Problem
 from blender.methods.shift import shift
+from blender.metrics import noise
 from blender.solvers import Batch, Rows
 
 # Rows times columns that are paired with their neighbours: to see whether there is dependence, and to measure it.
@@ -94,6 +95,14 @@ def clusters(problem: Problem, blocks: Blocks) -> Array | None:
     if neighbours(problem, blocks) is None:
         return None
     return np.arange(rows) * STRETCHES // rows
+
+
+def subsets(problem: Problem, blocks: Blocks, index: Array) -> noise.Subsets:
+    """Of the rows `index`, keeping whole the clusters that `blocks` show."""
+    cluster = clusters(problem, blocks)
+    cluster = None if cluster is None else cluster[index]
+    weight = None if problem.weight is None else problem.weight[index]
+    return noise.Subsets.draw(problem.scorer, problem.y.take(index, axis=1), weight, cluster, problem.options.seed)
 
 
 def _find_neighbours(problem: Problem, blocks: Blocks) -> Neighbours | None:

@@ -45,9 +45,9 @@ def shift(problem: Problem) -> Shift:
 def _compare(problem: Problem) -> Shift:
     """Finds the nearest training row of some held-out rows and of some test rows, among the models' predictions."""
     test, split, space = problem.test, problem.plan.splits[-1], stacking_space(problem)
-    train, held = (np.sort(problem.rows(blocks).index) for blocks in split)
-    if test is None or min(len(test), len(train), len(held)) < FEWEST_ROWS:
+    if test is None or min(len(test), *(len(problem.rows(blocks)) for blocks in split)) < FEWEST_ROWS:
         return Shift()
+    train, held = (np.sort(problem.rows(blocks).index) for blocks in split)
     train = train[subsample(len(train), REFERENCE_ROWS)]
     reference = _points(problem, problem.source, train, space)
     mean = reference.mean(axis=0)

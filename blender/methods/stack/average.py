@@ -59,6 +59,10 @@ def _fit_weighted_average(problem: Problem, blocks: Blocks) -> AverageCorrection
 
 
 def plain_average(problem: Problem, blocks: Blocks) -> Correction:
+    return problem.shared(("plain average", blocks), lambda: _fit_plain_average(problem, blocks))
+
+
+def _fit_plain_average(problem: Problem, blocks: Blocks) -> Correction:
     """Equal weights, but for members that lie far from the rest. It takes nothing from the labels but its level."""
     rows, space = problem.rows(blocks).subsample_of_source(), stacking_space(problem)
     loss = stacking_loss(problem, rows)

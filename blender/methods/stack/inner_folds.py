@@ -24,10 +24,10 @@ from blender.solvers import Batch, Rows
 FEWEST_CORRECTED_ROWS = 200  # with fewer, the inner folds cannot tell a correction from noise
 TRIAL_ROWS = 30_000  # past this many rows, corrections are first tried on a subsample and must earn their refit
 CORRECTION_ROWS = 150_000  # for that refit, to bound its time
-PAIRS_WITHIN_GROUP = 0.8  # groups end, so that even pure memorising may show in only this share of the neighbours
-LEAST_STEP = 0.05  # a smaller one is not worth fitting and storing its correction
 # What they must gain there, in log-likelihood. The folds refit only for two standard errors, so their score errs low.
 FINAL_GAIN, FOLD_GAIN = 0.5, 2.0
+PAIRS_WITHIN_GROUP = 0.8  # groups end, so that even pure memorising may show in only this share of the neighbours
+LEAST_STEP = 0.05  # a smaller one is not worth fitting and storing its correction
 
 
 @dataclass(frozen=True)
